@@ -1,5 +1,3 @@
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-
 add_test(NAME accuracy
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/sweep.py --daemon $<TARGET_FILE:tensord>)
 set_tests_properties(accuracy PROPERTIES LABELS accuracy)

@@ -1,4 +1,4 @@
-"""Runs a file's tests against a daemon of their own: python3 tests/docs/NAME.py path/to/tensord."""
+"""Runs a file's tests against a daemon of their own: PYTHONPATH=tests/support python3 FILE TENSORD."""
 
 import json
 import os
@@ -17,12 +17,13 @@ EXAMPLES = ROOT / "clients" / "examples"
 class DaemonTest(unittest.TestCase):
     executable: str
     url: str
+    flags: tuple[str, ...] = ()
     maxDiff = None
 
     @classmethod
     def setUpClass(cls) -> None:
         device = os.environ.get("TENSORD_TEST_DEVICE", "cpu")
-        command = [cls.executable, "--device", device, "--listen", "127.0.0.1:0"]
+        command = [cls.executable, "--device", device, "--listen", "127.0.0.1:0", *cls.flags]
         daemon = cls.enterClassContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         cls.addClassCleanup(stop, daemon)
         assert daemon.stdout
