@@ -6,6 +6,9 @@
 /* about.c */
 stage_fn get_health, get_readiness, get_info, list_ops, get_op;
 
+/* console.c. A request without a name gets the page. */
+stage_fn get_console_file;
+
 /* metrics.c */
 stage_fn get_metrics;
 
@@ -23,4 +26,4 @@ bool receive_upload(struct request *req, const char *bytes, size_t length);
 stage_fn run_op, run_program;
 
 /* stored_programs.c */
-stage_fn put_program, get_program, delete_program, run_stored_program;
+stage_fn put_program, get_program, list_programs, delete_program, run_stored_program;

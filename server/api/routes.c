@@ -15,6 +15,7 @@ const struct route routes[] = {
     {"PUT", SESSION "/programs/{program}", put_program},
     {"GET", SESSION "/programs/{program}", get_program},
     {"DELETE", SESSION "/programs/{program}", delete_program},
+    {"GET", SESSION "/programs", list_programs},
     {"PUT", SESSION "/tensors/{tensor}", finish_upload, TAKES_TENSOR, receive_upload},
     {"GET", SESSION "/tensors/{tensor}", get_tensor, GIVES_TENSORS},
     {"DELETE", SESSION "/tensors/{tensor}", delete_tensor},
@@ -33,5 +34,7 @@ const struct route routes[] = {
     {"GET", "/metrics", get_metrics},
     {"GET", "/healthz", get_health, .is_public = true},
     {"GET", "/readyz", get_readiness, .is_public = true},
+    {"GET", "/", get_console_file, .is_public = true},
+    {"GET", "/console/{file}", get_console_file, .is_public = true},
     {0},
 };

@@ -91,6 +91,29 @@ bool get_program(struct request *req) {
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
+json_t *stored_program_names(struct session *session) {
+    json_t *names = json_array();
+    bool ok = names;
+    pthread_mutex_lock(&session->lock);
+    TABLE_FOREACH (entry, &session->programs)
+        ok = ok && !json_array_append_new(names, json_stringn(entry->hh.key, entry->hh.keylen));
+    pthread_mutex_unlock(&session->lock);
+    return ok ? names : (json_decref(names), NULL);
+}
+
+bool list_programs(struct request *req) {
+    json_t *names = stored_program_names(req->session), *name;
+    if (!names) return !error_no_memory(&req->err);
+    struct text out = {0};
+    size_t i;
+    text_put(&out, "{\"programs\":[");
+    json_array_foreach (names, i, name)
+        text_printf(&out, "%s{\"name\":\"%s\"}", i ? "," : "", json_string_value(name));
+    text_put(&out, "]}");
+    json_decref(names);
+    return reply_take_json_text(req, MHD_HTTP_OK, &out);
+}
+
 bool delete_program(struct request *req) {
     bool existed;
     if (session_copy_program(req->session, req->name, &req->arena, &req->err)) reply_no_content(req);
