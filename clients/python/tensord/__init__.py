@@ -1,0 +1,13 @@
+"""A client for tensord, which keeps tensors on a GPU and runs NumPy-like programs on them.
+
+with tensord.Client("http://localhost:8642").session() as session:
+    session.put("db", vectors)
+    rows = session.run("score, row = topk(db @ q, k=10)", q=query)["row"]
+"""
+
+from ._client import Client
+from ._errors import ConnectionFailed, Error
+from ._formats import TensorType
+from ._session import Program, Session
+
+__all__ = ["Client", "ConnectionFailed", "Error", "Program", "Session", "TensorType"]

@@ -1,0 +1,109 @@
+"""Running programs and ops, with or without a session."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._errors import Error, point_at_fault
+from ._formats import Array, as_array, dtype_name, encode, to_json
+from ._transport import Transport, segment
+
+Names: TypeAlias = str | Sequence[str]
+Store: TypeAlias = Names | Mapping[str, str]
+
+# NumPy's integers count as numbers, since only those can be extents, axes and slice bounds.
+_UNTYPED = (str, int, list, tuple, np.integer, np.bool_)
+
+
+def is_untyped(value: object) -> bool:
+    return type(value) is float or isinstance(value, _UNTYPED)  # np.float64 is a float too, but typed
+
+
+def merge_inputs(inputs: Mapping[str, object] | None, named: Mapping[str, object]) -> Mapping[str, object]:
+    if inputs is None:
+        return named
+    if not isinstance(inputs, Mapping):
+        raise TypeError('inputs maps names to values; for an input of that name, write {"inputs": value}')
+    if twice := inputs.keys() & named.keys():
+        raise TypeError(f"the input {min(twice)!r} is given twice")
+    return {**inputs, **named}
+
+
+def call_options(store: Store | None, outputs: Names | None, batch: bool) -> dict[str, Any]:
+    options: dict[str, Any] = {} if batch else {"batch": False}
+    if store is not None:
+        options["store"] = dict(store) if isinstance(store, Mapping) else store
+    if outputs is not None:
+        options["outputs"] = outputs
+    return options
+
+
+class Caller:
+    """What a client and a session both do. Only a session has stored tensors to read and write."""
+
+    def __init__(self, transport: Transport, path: str) -> None:
+        self._transport = transport
+        self._path = path
+
+    def run(
+        self,
+        program: str,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        outputs: Names | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> dict[str, Array]:
+        """Runs a program, and returns its outputs by name.
+
+        An input is an array, untyped data (a number or a list), or the name of a stored tensor. Give it
+        as a keyword, or in `inputs` if its name cannot be one.
+
+        `store` has the variables to keep in the session, or maps them to the names to keep them under.
+        `outputs` has those to send back: by default, what the last statement assigns and is not stored.
+        With `batch=False` the request runs alone, and so gives the same bits each time.
+        """
+        request = {"program": program, **call_options(store, outputs, batch)}
+        try:
+            return self._run("/run", request, merge_inputs(inputs, named))
+        except Error as error:
+            if isinstance(program, str):
+                point_at_fault(error, program)
+            raise
+
+    def op(
+        self, name: str, /, *, store: Names | None = None, batch: bool = True, **parameters: object
+    ) -> dict[str, Array]:
+        """Calls one op, and returns `result` or the op's own output names. Parameters are like inputs."""
+        given = {key: value for key, value in parameters.items() if value is not None}
+        if "dtype" in given:
+            given["dtype"] = dtype_name(given["dtype"])  # type: ignore[arg-type]
+        data, arrays = self._split(given)
+        return self._post(f"/ops/{segment(name)}", data | call_options(store, None, batch), arrays)
+
+    def _run(self, route: str, request: dict[str, Any], inputs: Mapping[str, object]) -> dict[str, Array]:
+        request["inputs"], arrays = self._split(inputs)
+        return self._post(route, request, arrays)
+
+    def _split(self, inputs: Mapping[str, object]) -> tuple[dict[str, Any], dict[str, Array]]:
+        """What travels as JSON, and what in binary."""
+        data: dict[str, Any] = {}
+        arrays: dict[str, Array] = {}
+        for name, value in inputs.items():
+            if is_untyped(value):
+                data[name] = value
+            elif hasattr(value, "__array__"):
+                arrays[name] = as_array(value)
+            else:
+                raise TypeError(
+                    f"{name!r} is a {type(value).__name__}; give an array, a number, a list or a stored name"
+                )
+        return data, arrays
+
+    def _post(self, route: str, request: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Array]:
+        text = to_json(request)
+        body = encode(arrays, text) if arrays else text.encode()
+        return self._transport.arrays("POST", self._path + route, body)

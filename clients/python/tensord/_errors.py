@@ -1,0 +1,44 @@
+"""What a failed request raises."""
+
+import re
+
+
+class Error(Exception):
+    """A request that failed. Branch on `code`, and show `detail` to people.
+
+    For a fault in a program, `line` and `column` count from 1. `request_id` finds it in the daemon's log.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        status: int | None = None,
+        line: int | None = None,
+        column: int | None = None,
+        request_id: str | None = None,
+    ) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+        self.status = status
+        self.line = line
+        self.column = column
+        self.request_id = request_id
+
+    def __str__(self) -> str:
+        place = f" (line {self.line}, column {self.column})" if self.line else ""
+        return f"{self.code}: {self.detail}{place}"
+
+
+class ConnectionFailed(Error):
+    """No whole reply came. Unlike after the daemon's own errors, the request may have stored its results."""
+
+
+def point_at_fault(error: Error, program: str) -> None:
+    """Has the traceback show the program's faulty line, with a caret under the place."""
+    lines = re.split(r"\r\n|\r|\n", program)
+    if error.line and error.column and error.line <= len(lines):
+        line = lines[error.line - 1]
+        indent = re.sub(r"[^\t]", " ", line[: error.column - 1])
+        error.add_note(f"    {line}\n    {indent}^")

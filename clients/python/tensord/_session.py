@@ -1,0 +1,145 @@
+"""Sessions, with their tensors and stored programs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._calls import Caller, Names, Store, call_options, merge_inputs
+from ._errors import Error, point_at_fault
+from ._formats import Array, TensorType, as_array, dtype_name, encode, read_types, to_json
+from ._transport import Transport, segment
+
+Declaration: TypeAlias = tuple[DTypeLike, Sequence[int]] | None
+
+
+def _conversion(dtype: DTypeLike | None) -> str:
+    return "" if dtype is None else f"?as={dtype_name(dtype)}"
+
+
+def _declare(declaration: Declaration) -> dict[str, Any]:
+    if declaration is None:
+        return {}
+    if not isinstance(declaration, tuple) or len(declaration) != 2:
+        raise TypeError('declare an input as ("float32", [-1, 3]), or as None if it is a number')
+    return {"dtype": dtype_name(declaration[0]), "shape": declaration[1]}
+
+
+class Session(Caller):
+    """Named tensors and programs on the daemon. `Client.session` makes one."""
+
+    def __init__(self, transport: Transport, name: str, *, temporary: bool) -> None:
+        super().__init__(transport, f"/v1/sessions/{segment(name)}")
+        self.name = name
+        self._temporary = temporary
+
+    def __repr__(self) -> str:
+        return f"<tensord.Session {self.name!r} at {self._transport.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        if not self._temporary:
+            return
+        try:
+            self.delete()
+        except Error as error:
+            if error.code != "not_found" and not raised:  # the block's own exception matters more
+                raise
+
+    def delete(self) -> None:
+        """Drops the session and all that it holds."""
+        self._transport.json("DELETE", self._path)
+
+    def save(self) -> None:
+        """Has the daemon save the session to its --state-dir."""
+        self._transport.json("POST", f"{self._path}/save")
+
+    def info(self) -> dict[str, Any]:
+        """Its `name`, `bytes`, counts of `tensors` and `programs`, `ttl_seconds` and `memory_limit`."""
+        return dict(self._transport.json("GET", self._path))
+
+    def tensors(self) -> dict[str, TensorType]:
+        """The dtype and shape of each stored tensor."""
+        return read_types(self._transport.json("GET", f"{self._path}/tensors"))
+
+    def put(self, name: str, array: ArrayLike, dtype: DTypeLike | None = None) -> None:
+        """Stores an array, which the daemon converts to `dtype` if given. Lists and numbers are untyped."""
+        untyped = type(array) in (list, tuple, bool, int, float)
+        body = to_json(array).encode() if untyped else encode({"array": as_array(array)})
+        self._transport.json("PUT", self._tensor_path(name) + _conversion(dtype), body)
+
+    def get(self, name: str) -> Array:
+        """Downloads a tensor. A bfloat16 one comes as the float32 of equal value."""
+        return self._transport.arrays("GET", self._tensor_path(name))[name]
+
+    def drop(self, name: str) -> None:
+        """Deletes a tensor."""
+        self._transport.json("DELETE", self._tensor_path(name))
+
+    def load(self, path: str | os.PathLike[str], dtype: DTypeLike | None = None) -> dict[str, TensorType]:
+        """Streams a safetensors file, storing all its tensors or none. `dtype` converts the float ones."""
+        with open(path, "rb") as file:
+            return read_types(self._transport.json("PUT", f"{self._path}/tensors{_conversion(dtype)}", file))
+
+    def put_program(
+        self,
+        name: str,
+        program: str,
+        inputs: Mapping[str, Declaration] | None = None,
+        *,
+        store: Store | None = None,
+        outputs: Names | None = None,
+    ) -> "Program":
+        """Stores a program. Declare an input as (dtype, shape), -1 for any extent, or None for a number."""
+        declared = {key: _declare(declaration) for key, declaration in (inputs or {}).items()}
+        definition = {"program": program, "inputs": declared, **call_options(store, outputs, batch=True)}
+        stored = self.program(name)
+        try:
+            self._transport.json("PUT", stored._path, definition)
+        except Error as error:
+            point_at_fault(error, program)
+            raise
+        return stored
+
+    def program(self, name: str) -> "Program":
+        """The program that is stored under a name. This sends no request."""
+        return Program(self, name)
+
+    def _tensor_path(self, name: str) -> str:
+        return f"{self._path}/tensors/{segment(name)}"
+
+
+class Program:
+    """A program that is stored in a session, so that a run sends only its inputs."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self.session = session
+        self.name = name
+        self._route = f"/programs/{segment(name)}"
+        self._path = session._path + self._route
+
+    def __repr__(self) -> str:
+        return f"<tensord.Program {self.name!r} in session {self.session.name!r}>"
+
+    def run(
+        self,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> dict[str, Array]:
+        """Like `Session.run`. A `store` replaces the one that the program was stored with."""
+        options = call_options(store, None, batch)
+        return self.session._run(f"{self._route}/run", options, merge_inputs(inputs, named))
+
+    def definition(self) -> dict[str, Any]:
+        """The JSON that was stored."""
+        return dict(self.session._transport.json("GET", self._path))
+
+    def delete(self) -> None:
+        self.session._transport.json("DELETE", self._path)
