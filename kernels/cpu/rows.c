@@ -7,6 +7,8 @@ struct row_work {
     const struct step *step;
     char *in, *second, *out, *workspace;
     int64_t elements; /* in all requests */
+    const char *source;
+    size_t source_bytes; /* of one request */
 };
 
 static inline uint64_t key_at(const void *keys, size_t size, int64_t at) {
@@ -78,13 +80,27 @@ static void scan_row(const struct row_work *work, int64_t row) {
     }
 }
 
-static void expand_row(const struct row_work *work, int64_t row) {
+static inline void expand_words(const struct row_work *work, int64_t row, size_t size) {
     const struct row_job *job = &work->step->job;
     const uint64_t *words = (const uint64_t *)work->in + row * job->extent;
-    int64_t *out = (int64_t *)work->out + row * job->room, *end = out + job->room;
-    for (int64_t i = 0; i < job->extent; i++)
-        for (uint64_t bits = words[i]; bits; bits &= bits - 1) *out++ = 64 * i + __builtin_ctzll(bits);
-    while (out < end) *out++ = 0; /* spare room holds an index that is in range */
+    const char *source = work->source ? work->source + (size_t)row * work->source_bytes : NULL;
+    char *out = work->out + (size_t)(row * job->room) * size, *end = out + (size_t)job->room * size;
+    for (int64_t i = 0; i < job->extent; i++) {
+        for (uint64_t bits = words[i]; bits; bits &= bits - 1, out += size) {
+            int64_t position = MASK_WORD_BITS * i + __builtin_ctzll(bits);
+            memcpy(out, source ? source + (size_t)position * size : (const char *)&position, size);
+        }
+    }
+    memset(out, 0, (size_t)(end - out)); /* spare room holds an index that is in range */
+}
+
+static void expand_row(const struct row_work *work, int64_t row) {
+    switch (dtype_size(work->step->dtype)) { /* a constant size makes each copy one move */
+    case 1: expand_words(work, row, 1); break;
+    case 2: expand_words(work, row, 2); break;
+    case 4: expand_words(work, row, 4); break;
+    default: expand_words(work, row, 8); break;
+    }
 }
 
 static bool run_rows(void *context, int64_t first, int64_t end) {
@@ -104,6 +120,8 @@ bool cpu_run_rows(const struct cpu_context *cpu, const struct step *step) {
                             run_address(cpu->run, cpu->block, job->second),
                             run_address(cpu->run, cpu->block, job->out),
                             run_address(cpu->run, cpu->block, job->workspace),
-                            rows * job->extent};
+                            rows * job->extent,
+                            run_address(cpu->run, cpu->block, job->source),
+                            job->source < 0 ? 0 : cpu->run->plan->buffers.items[job->source].bytes};
     return pool_run(cpu->pool, rows, CEIL_DIV(ELEMENTS_PER_THREAD, job->extent), run_rows, &work);
 }

@@ -59,6 +59,7 @@ void lane_measure_traffic(struct prepared_plan *prepared, const struct plan *pla
         add_traffic(prepared, plan, product ? step->product.a.buffer : step->job.in, INFINITY);
         add_traffic(prepared, plan, product ? step->product.b.buffer : step->job.second, INFINITY);
         add_traffic(prepared, plan, product ? step->product.c.buffer : step->job.out, INFINITY);
+        if (!product) add_traffic(prepared, plan, step->job.source, INFINITY);
     }
 }
 

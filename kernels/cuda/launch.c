@@ -16,6 +16,7 @@ enum {
 };
 
 static_assert((int)ROWS_SCAN_TILE == (int)SCAN_TILE, "a scan's workspace is sized by the plan");
+static_assert((int)WARP == (int)MASK_GROUP_WORDS, "a warp expands a group of words");
 
 /* Arguments in templates/places.cuh, whose arrays have a different length for each kernel. */
 struct arguments {
@@ -148,6 +149,8 @@ static CUresult launch_rows(const struct launch *launch, const struct step *step
         .stream = launch->stream,
         .in = address_of(launch, job->in),
         .second = address_of(launch, job->second),
+        .source = address_of(launch, job->source),
+        .source_bytes = job->source < 0 ? 0 : launch->run->plan->buffers.items[job->source].bytes,
         .out = address_of(launch, job->out),
         .workspace = address_of(launch, job->workspace),
         .workspace_bytes = job->workspace < 0

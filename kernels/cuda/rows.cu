@@ -7,6 +7,7 @@
 #include <cub/block/block_scan.cuh>
 #include <cub/block/block_store.cuh>
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/warp/warp_scan.cuh>
 
 namespace {
 
@@ -216,33 +217,61 @@ template <class T, class Sum> CUresult scan(const rows &job) {
 
 constexpr int WORD_BITS = 64;
 
-/* `ends` is the running count of each row's bits. A warp takes 32 words of a row, and lists their bits in
- * shared memory first, so that its stores lie side by side. */
-__global__ void expand_words(const uint64_t *words, const int64_t *ends, int64_t all_rows, int64_t extent,
-                             int64_t room, int64_t *out) {
+/* What a request's set bit stands for in the result. */
+struct Position {
+    __device__ int64_t operator()(int64_t, int64_t bit) const {
+        return bit;
+    }
+};
+
+template <class T> struct Element {
+    const T *source;
+    int64_t request_stride;
+
+    __device__ T operator()(int64_t request, int64_t bit) const {
+        return __ldg(source + request * request_stride + bit);
+    }
+};
+
+/* A warp takes a group of words, and lists their bits in shared memory first, so that its stores lie side by
+ * side. The last group's warp fills the spare room with zeros, which as indices are in range. */
+template <class T, class Meaning>
+__global__ void __launch_bounds__(THREADS) expand_words(rows job, Meaning meaning) {
+    using WarpScan = cub::WarpScan<int>;
+    __shared__ WarpScan::TempStorage scanning[THREADS / WARP];
     __shared__ uint16_t lists[THREADS / WARP][WARP * WORD_BITS];
     uint16_t *list = lists[threadIdx.x / WARP];
-    int64_t padded = ROUND_UP(extent, WARP), lane = threadIdx.x % WARP;
-    FOR_EACH_THREAD(i, all_rows * padded) {
-        int64_t row = i / padded, column = i % padded;
-        uint64_t word = column < extent ? words[row * extent + column] : 0;
-        int64_t end = ends[row * extent + LESSER(column, extent - 1)], start = end - __popcll(word);
-        int64_t first = __shfl_sync(~0U, start, 0), count = __shfl_sync(~0U, end, WARP - 1) - first;
-        for (uint16_t *next = list + (start - first); word; word &= word - 1)
+    int lane = threadIdx.x % WARP;
+    int64_t padded = ROUND_UP(job.extent, WARP);
+    FOR_EACH_THREAD(i, job.requests * padded) {
+        int64_t request = i / padded, column = i % padded,
+                end = static_cast<const int64_t *>(job.second)[i / WARP];
+        uint64_t word =
+            column < job.extent ? static_cast<const uint64_t *>(job.in)[request * job.extent + column] : 0;
+        int before, count;
+        WarpScan(scanning[threadIdx.x / WARP]).ExclusiveSum(__popcll(word), before, count);
+        for (uint16_t *next = list + before; word; word &= word - 1)
             *next++ = static_cast<uint16_t>(lane * WORD_BITS + __ffsll(word) - 1);
         __syncwarp();
-        for (int64_t j = lane; j < count; j += WARP)
-            out[row * room + first + j] = (column - lane) * WORD_BITS + list[j];
+        T *out = static_cast<T *>(job.out) + request * job.room;
+#pragma unroll 4
+        for (int j = lane; j < count; j += WARP)
+            out[end - count + j] = meaning(request, (column - lane) * WORD_BITS + list[j]);
+        if (column >= padded - WARP)
+            for (int64_t spare = end + lane; spare < job.room; spare += WARP) out[spare] = 0;
         __syncwarp();
     }
 }
 
-/* Spare room holds an index that is in range. Each row has `blocks` of its own. */
-__global__ void clear_spare_room(const int64_t *ends, int64_t extent, int64_t room, unsigned blocks,
-                                 int64_t *out) {
-    int64_t row = blockIdx.x / blocks,
-            first = ends[(row + 1) * extent - 1] + blockIdx.x % blocks * THREADS + threadIdx.x;
-    for (int64_t i = first; i < room; i += blocks * THREADS) out[row * room + i] = 0;
+template <class T, class Meaning> CUresult expand(const rows &job, Meaning meaning) {
+    expand_words<T>
+        <<<blocks_for(job.requests * ROUND_UP(job.extent, WARP)), THREADS, 0, job.stream>>>(job, meaning);
+    return launched();
+}
+
+template <class T> CUresult choose(const rows &job) {
+    return expand<T>(job, Element<T>{static_cast<const T *>(job.source),
+                                     static_cast<int64_t>(job.source_bytes / sizeof(T))});
 }
 
 } // namespace
@@ -271,13 +300,11 @@ CUresult rows_scan(const rows *job) {
 }
 
 CUresult rows_nonzero(const rows *job) {
-    int64_t all_rows = job->requests * job->rows, count = all_rows * ROUND_UP(job->extent, WARP);
-    auto *ends = static_cast<const int64_t *>(job->second);
-    auto *out = static_cast<int64_t *>(job->out);
-    unsigned clearing = LESSER(blocks_for(job->room), 16);
-    expand_words<<<blocks_for(count), THREADS, 0, job->stream>>>(static_cast<const uint64_t *>(job->in), ends,
-                                                                 all_rows, job->extent, job->room, out);
-    clear_spare_room<<<static_cast<unsigned>(all_rows) * clearing, THREADS, 0, job->stream>>>(
-        ends, job->extent, job->room, clearing, out);
-    return launched();
+    switch (job->source ? job->element_size : 0) {
+    case 1: return choose<uint8_t>(*job);
+    case 2: return choose<uint16_t>(*job);
+    case 4: return choose<uint32_t>(*job);
+    case 8: return choose<uint64_t>(*job);
+    default: return expand<int64_t>(*job, Position());
+    }
 }

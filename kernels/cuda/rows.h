@@ -13,9 +13,10 @@ extern "C" {
 
 struct rows {
     CUstream stream;
-    const void *in, *second;
+    const void *in, *second, *source;
     void *out, *workspace;
     size_t workspace_bytes;
+    size_t source_bytes; /* for one request */
     int64_t requests;
     int64_t rows, extent, room; /* for one request */
     size_t element_size;

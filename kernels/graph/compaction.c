@@ -4,23 +4,34 @@
  * it. */
 #include "kernels/graph/trace.h"
 
-enum { WORD_BITS = 64, MOST_UNCOUNTED = 65536 };
+enum { MOST_UNCOUNTED = 65536 };
 
-static struct node *pack(struct node *mask) {
-    struct graph *g = mask->graph;
-    int64_t count = node_count(mask), words = CEIL_DIV(count, WORD_BITS);
-    struct node *pieces[] = {view_flatten(mask), graph_fill(g, DT_BOOL, 0, SHAPE(words * WORD_BITS - count))};
-    struct node *bits =
-        view_reshape(graph_concat(pieces, count % WORD_BITS ? 2 : 1, 0), SHAPE(words, WORD_BITS));
-    struct node *shifts = graph_cast(graph_positions(g, &bits->is.shape, 1), DT_U64);
-    return view_flatten(
-        graph_reduce(F_ADD, graph_map(F_SHIFT_LEFT, graph_cast(bits, DT_U64), shifts, NULL), 1U << 1));
+/* A vector as rows of that length, with zeros after its end. */
+static struct node *in_rows(struct node *x, int64_t length) {
+    int64_t count = node_count(x), rows = CEIL_DIV(count, length);
+    struct node *pieces[] = {x, graph_fill(x->graph, x->is.dtype, 0, SHAPE(rows * length - count))};
+    return view_reshape(graph_concat(pieces, count % length ? 2 : 1, 0), SHAPE(rows, length));
 }
 
-static struct node *carried(struct trace *t, int ordinal, int which, enum dtype dtype, int64_t words) {
+static struct node *row_sums(struct node *rows) {
+    return view_flatten(graph_reduce(F_ADD, rows, 1U << 1));
+}
+
+static struct node *pack(struct node *mask) {
+    struct node *bits = in_rows(mask, MASK_WORD_BITS);
+    struct node *shifts = graph_cast(graph_positions(mask->graph, &bits->is.shape, 1), DT_U64);
+    return row_sums(graph_map(F_SHIFT_LEFT, graph_cast(bits, DT_U64), shifts, NULL));
+}
+
+static struct node *count_groups(struct node *words) {
+    struct node *groups = in_rows(words, LESSER(node_count(words), MASK_GROUP_WORDS));
+    return graph_scan(row_sums(graph_cast(graph_map(F_COUNT_ONES, groups, NULL, NULL), DT_I64)), NULL);
+}
+
+static struct node *carried(struct trace *t, int ordinal, int which, enum dtype dtype, int64_t count) {
     int operand = program_operand_count(t->request->program) + OPERANDS_PER_COUNT * ordinal + which;
     return graph_add(&t->graph,
-                     (struct node_identity){NODE_STORED, dtype, .shape = *SHAPE(words), .index = operand});
+                     (struct node_identity){NODE_STORED, dtype, .shape = *SHAPE(count), .index = operand});
 }
 
 static const struct compaction *compaction_of(struct trace *t, struct node *mask) {
@@ -31,15 +42,15 @@ static const struct compaction *compaction_of(struct trace *t, struct node *mask
                    MAX_RESOLVED_COUNTS);
     struct compaction *c = TRACE_ARRAY(t, 1, struct compaction);
     int ordinal = TRACE_PUSH(t, t->compactions, c);
-    int64_t words = CEIL_DIV(node_count(mask), WORD_BITS);
+    int64_t words = CEIL_DIV(node_count(mask), MASK_WORD_BITS), groups = CEIL_DIV(words, MASK_GROUP_WORDS);
     if (ordinal < t->request->resolved.count) {
         *c = (struct compaction){mask, carried(t, ordinal, 0, DT_U64, words),
-                                 carried(t, ordinal, 1, DT_I64, words),
+                                 carried(t, ordinal, 1, DT_I64, groups),
                                  .known = t->request->resolved.counts[ordinal]};
     } else {
         *c = (struct compaction){mask, pack(mask), .known = -1};
-        c->ends = graph_scan(graph_cast(graph_map(F_COUNT_ONES, c->words, NULL, NULL), DT_I64), NULL);
-        c->count = view_slice(c->ends, 0, words - 1, 1, 1);
+        c->ends = count_groups(c->words);
+        c->count = view_slice(c->ends, 0, groups - 1, 1, 1);
     }
     return c;
 }

@@ -88,9 +88,10 @@ static bool overlaps(const struct view *read) {
     return false;
 }
 
-static struct node *through_view(struct trace *t, struct node *node, struct node *gradient) {
-    struct node *source = node->is.in[0];
-    struct view read = view_of(flat_positions(node));
+static struct node *through_view(struct trace *t, struct view read, struct node *gradient) {
+    struct node *source = read.source;
+    read.source = graph_iota(&t->graph, node_count(source));
+    read = view_of(view_node(&read));
     gradient = straighten(&read, gradient);
     if (view_is_whole(&read)) return gradient;
     if (overlaps(&read)) return scatter(t, source, view_node(&read), gradient);
@@ -131,6 +132,33 @@ static void through_place(struct backward *b, struct node *node, struct node *gr
                    view_node(&(struct view){node_source(gradient), piece->is.shape, node->is.layout}));
 }
 
+static struct node *through_gather(struct trace *t, struct node *node, struct node *gradient) {
+    struct node *source = node->is.in[0], *indices = node->is.in[1];
+    int64_t extent = node->is.extent;
+    int axis = (int)node->is.shape.rank;
+    if (!extent || axis == MAX_RANK || node_count(node) > node_count(source) / extent) {
+        struct node *moved = graph_map(F_MULTIPLY, indices, graph_whole(indices, node->is.step), NULL);
+        return scatter(t, source, graph_map(F_ADD, flat_positions(node), moved, NULL), gradient);
+    }
+    /* With one choice from each line, comparing its positions is cheaper than a scatter's sort. */
+    struct view lines = {source, node->is.shape, node->is.layout}, chosen = view_of(indices),
+                spread = view_of(gradient);
+    view_insert_axis(&lines, axis, extent, node->is.step);
+    view_insert_axis(&chosen, axis, extent, 0);
+    view_insert_axis(&spread, axis, extent, 0);
+    struct node *hit =
+        graph_map(F_EQUAL, view_node(&chosen), graph_positions(&t->graph, &lines.shape, axis), NULL);
+    gradient = view_node(&spread);
+    return through_view(t, lines, graph_map(F_WHERE, hit, gradient, graph_whole(gradient, 0)));
+}
+
+static void through_mask(struct backward *b, struct node *node, struct node *gradient) {
+    struct node_identity positions = node->is;
+    positions.dtype = DT_I64;
+    positions.in[2] = NULL;
+    accumulate(b, node->is.in[2], scatter(b->t, node->is.in[2], graph_add(node->graph, positions), gradient));
+}
+
 static void propagate(struct backward *b, struct node *node, struct node *gradient) {
     struct trace *t = b->t;
     struct node *x = node->is.in[0];
@@ -139,15 +167,11 @@ static void propagate(struct backward *b, struct node *node, struct node *gradie
     case NODE_MATMUL: through_matmul(b, node, gradient); break;
     case NODE_PLACE: through_place(b, node, gradient); break;
     case NODE_CAST: accumulate(b, x, gradient); break;
-    case NODE_VIEW: accumulate(b, x, through_view(t, node, gradient)); break;
+    case NODE_VIEW: accumulate(b, x, through_view(t, view_of(node), gradient)); break;
     case NODE_REDUCE: accumulate(b, node->unsplit, through_reduction(t, node, gradient)); break;
     case NODE_SCAN: accumulate(b, x, through_scan(node, gradient)); break;
-    case NODE_GATHER: {
-        struct node *moved =
-            graph_map(F_MULTIPLY, node->is.in[1], graph_whole(node->is.in[1], node->is.step), NULL);
-        accumulate(b, x, scatter(t, x, graph_map(F_ADD, flat_positions(node), moved, NULL), gradient));
-        break;
-    }
+    case NODE_GATHER: accumulate(b, x, through_gather(t, node, gradient)); break;
+    case NODE_NONZERO: through_mask(b, node, gradient); break;
     default: break;
     }
 }

@@ -90,9 +90,22 @@ struct node *graph_check(struct node *value, struct node *holds, struct check ch
     return node;
 }
 
-struct node *graph_gather(const struct view *from, struct node *indices, int64_t step) {
+/* Expanding a mask can fetch the elements itself, which saves writing their positions and reading them back.
+ */
+static bool expansion_can_gather(const struct view *from, const struct node *indices, int64_t step) {
+    return indices->is.kind == NODE_NONZERO && !indices->is.in[2] && step == 1 && !from->layout.offset &&
+           !from->layout.stride[0] && from->source->is.per_request == indices->is.per_request;
+}
+
+struct node *graph_gather(const struct view *from, struct node *indices, int64_t step, int64_t extent) {
+    if (expansion_can_gather(from, indices, step)) {
+        struct node_identity chosen = indices->is;
+        chosen.in[2] = from->source;
+        chosen.dtype = from->source->is.dtype;
+        return graph_add(indices->graph, chosen);
+    }
     struct node_identity is = {NODE_GATHER, from->source->is.dtype, .in = {from->source, indices},
-                               from->shape, .step = step};
+                               from->shape, .step = step,           .extent = extent};
     is.layout.offset = from->layout.offset;
     memcpy(is.layout.stride, from->layout.stride, (size_t)from->shape.rank * sizeof *is.layout.stride);
     return graph_add(indices->graph, is);

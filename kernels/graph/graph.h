@@ -11,6 +11,8 @@
 enum {
     RESIDENT_EXTENT = 16384, /* the longest row that a kernel keeps on chip between reductions */
     MAX_STREAMED_TOP = 256,  /* the greatest k that top-k finds in one pass, without a sort */
+    MASK_WORD_BITS = 64,
+    MASK_GROUP_WORDS = 32, /* that share an entry in the running count of a mask's bits */
 };
 
 enum node_kind {
@@ -26,7 +28,8 @@ enum node_kind {
     NODE_MAP,    /* `formula` */
     NODE_CAST,   /* to its dtype */
     NODE_CHECK,  /* the integer in[0] where in[1] holds; elsewhere 0, and the request fails */
-    NODE_GATHER, /* in[0]'s memory at `layout` plus in[1] times `step` */
+    NODE_GATHER, /* in[0]'s memory at `layout` plus in[1], which is below `extent` if that is set, times
+                    `step` */
     NODE_SEARCH, /* how many of in[0]'s `step` sorted uint64 at `layout` are at most in[1] */
     /* A buffer that is written piece by piece. */
     NODE_BLANK,
@@ -35,10 +38,12 @@ enum node_kind {
     NODE_REDUCE, /* by `formula` */
     NODE_TOP,    /* the positions of the `step` least keys, least first; the last chunk takes the remainder */
     /* Steps of their own, on dense inputs. */
-    NODE_MATMUL,  /* [batch, m, k] by [batch, k, n], through views that BLAS can read */
-    NODE_SORT,    /* the positions that sort each row of unsigned keys, stably */
-    NODE_SCAN,    /* running sums along rows, which restart where the int64 vector in[1], if any, changes */
-    NODE_NONZERO, /* the positions of the bits set in the words in[0], given their running count in[1] */
+    NODE_MATMUL, /* [batch, m, k] by [batch, k, n], through views that BLAS can read */
+    NODE_SORT,   /* the positions that sort each row of unsigned keys, stably */
+    NODE_SCAN,   /* running sums along rows, which restart where the int64 vector in[1], if any, changes */
+    /* The positions of the bits set in the words in[0], given their running count in[1]; or, if there is an
+     * in[2], its elements there. */
+    NODE_NONZERO,
 };
 
 /* Where each element lies, in elements of a row-major source. */
@@ -124,8 +129,9 @@ struct node *graph_map(enum formula formula, struct node *a, struct node *b, str
 struct node *graph_cast(struct node *x, enum dtype dtype);
 struct node *graph_distinct_copy(struct node *x, bool per_request);
 struct node *graph_check(struct node *value, struct node *holds, struct check check);
-/* The view has the shape of the indices, and stride 0 where they choose. They are int64 and in range. */
-struct node *graph_gather(const struct view *from, struct node *indices, int64_t step);
+/* The view has the shape of the indices, and stride 0 where they choose. They are int64 and in range: from
+ * 0 to below `extent`, or anywhere in the source if that is 0. */
+struct node *graph_gather(const struct view *from, struct node *indices, int64_t step, int64_t extent);
 struct node *graph_search(struct node *sorted, struct node *values);
 struct node *graph_place(struct node *buffer, const struct layout *at, struct node *piece);
 

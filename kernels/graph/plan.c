@@ -199,12 +199,13 @@ static struct row_job row_step(struct planner *p, struct node *node) {
         workspace ? use_buffer(p, add_buffer(p, REGION_SCRATCH, node->is.per_request, workspace, 0)) : -1,
         node_count(in) / node->is.extent,
         node->is.extent,
-        node_count(node)};
+        node_count(node),
+        use_node(p, node->is.in[2])};
 }
 
 static void add_step(struct planner *p, const struct group *group) {
     struct node *root = group->members.items[0];
-    struct step step = {STEP_KERNEL, node_is_own_step(root) ? root->is.in[0]->is.dtype : root->is.dtype,
+    struct step step = {STEP_KERNEL, (root->is.kind == NODE_SORT ? root->is.in[0] : root)->is.dtype,
                         root->is.per_request};
     if (!node_is_own_step(root)) {
         step.kernel = kernel_step(p, group);

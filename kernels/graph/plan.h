@@ -62,11 +62,12 @@ struct row_job {
     int in, second, out, workspace; /* buffers, or -1 */
     int64_t rows, extent;           /* of `in`, for one request */
     int64_t room;                   /* the elements of `out` */
+    int source;                     /* the buffer that a mask chooses from, or -1 for its positions */
 };
 
 struct step {
     enum { STEP_KERNEL, STEP_MATMUL, STEP_SORT, STEP_SCAN, STEP_NONZERO } kind;
-    enum dtype dtype; /* of the first input, where it is no kernel */
+    enum dtype dtype; /* of the result, or of a sort's keys */
     bool per_request;
     struct cost cost;
     union {

@@ -135,7 +135,7 @@ struct node *graph_take_along(struct node *x, struct node *indices, int axis) {
     int64_t step = from.layout.stride[axis];
     from.layout.stride[axis] = 0;
     from.shape = indices->is.shape;
-    return graph_gather(&from, indices, step);
+    return graph_gather(&from, indices, step, x->is.shape.dim[axis]);
 }
 
 /* Each chunk keeps its k best, and the best of those are the answer. Among equal keys, candidates stand in

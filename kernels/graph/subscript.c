@@ -32,7 +32,7 @@ static struct node *gather_at(struct view from, struct node *indices, int axis, 
     while (spread.shape.rank < from.shape.rank - axis)
         view_insert_axis(&spread, (int)spread.shape.rank, 1, 0);
     graph_check_shape(indices->graph, &from.shape);
-    return graph_gather(&from, view_broadcast(view_node(&spread), &from.shape), step);
+    return graph_gather(&from, view_broadcast(view_node(&spread), &from.shape), step, 0);
 }
 
 struct node *trace_take(struct node *x, struct node *indices, int axis) {

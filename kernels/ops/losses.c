@@ -5,8 +5,7 @@ static bool has_shape_of(struct trace *t, struct value target, const struct node
     return shape_equal(&given, &p->is.shape);
 }
 
-static struct value one_hot_labels(struct trace *t, const struct node *p, struct value labels,
-                                   enum dtype dtype) {
+static void check_labels(struct trace *t, const struct node *p, struct value labels) {
     struct shape rows = p->is.shape, given = value_describe(t, labels).type.shape;
     rows.rank--;
     if (!shape_equal(&given, &rows))
@@ -14,8 +13,12 @@ static struct value one_hot_labels(struct trace *t, const struct node *p, struct
             t, ERR_SHAPE,
             "target has shape %s, but needs the first operand's, %s, or that without its last axis of classes",
             SHAPE_TEXT(&given), SHAPE_TEXT(&p->is.shape));
-    return CALL(t, "one_hot", labels, value_from_int(t, p->is.shape.dim[rows.rank]),
-                (struct value){VALUE_STRING, .text = dtype_name(dtype)});
+}
+
+static struct value one_hot_labels(struct trace *t, const struct node *p, struct value labels) {
+    check_labels(t, p, labels);
+    return CALL(t, "one_hot", labels, value_from_int(t, p->is.shape.dim[p->is.shape.rank - 1]),
+                (struct value){VALUE_STRING, .text = dtype_name(p->is.dtype)});
 }
 
 /* The target as a row of weights for each row of p: one-hot from labels, or as given, divided by its sum if
@@ -23,7 +26,7 @@ static struct value one_hot_labels(struct trace *t, const struct node *p, struct
 static struct value build_target(struct trace *t, const struct value *args) {
     struct node *p = value_tensor(t, args[0]);
     if (!has_shape_of(t, args[1], p) || (!p->is.shape.rank && arg_int(args[2])))
-        return one_hot_labels(t, p, args[1], p->is.dtype);
+        return one_hot_labels(t, p, args[1]);
     struct value weights = value_of(value_cast(t, args[1], (struct reading){p->is.dtype}));
     return arg_int(args[2]) ? CALL(t, "_normalise", weights) : weights;
 }
@@ -33,7 +36,11 @@ static struct value build_softmax_cross_entropy(struct trace *t, const struct va
     struct node *logits = value_tensor(t, args[0]);
     if (has_shape_of(t, args[1], logits))
         return CALL(t, "_weighted_loss", args[0], CALL(t, "_target", args[0], args[1]));
-    return CALL(t, "_labelled_loss", args[0], one_hot_labels(t, logits, args[1], DT_BOOL));
+    check_labels(t, logits, args[1]);
+    int last = (int)logits->is.shape.rank - 1;
+    struct view labels = view_of(trace_indices(t, args[1], logits->is.shape.dim[last], true));
+    view_insert_axis(&labels, last, 1, 0);
+    return CALL(t, "_labelled_loss", args[0], value_of(graph_take_along(logits, view_node(&labels), last)));
 }
 
 const struct op_row loss_ops[] = {
@@ -63,7 +70,7 @@ const struct op_row loss_ops[] = {
      .definition = "s = log_softmax(logits); 0 - sum(t * where((t == 0) & (s == -inf), 0, s), -1)"},
     {"_labelled_loss", "logits, chosen",
      .definition =
-         "s = logits - _peak(logits, -1); sum(where(chosen, log(sum(exp(s), -1, True)) - s, 0), -1)"},
+         "peak = _peak(logits, -1); (log(sum(exp(logits - peak), -1, True)) - (chosen - peak))[..., 0]"},
     {"_normalise", "weights", .definition = "weights / sum(weights, -1, True)"},
     {0},
 };
