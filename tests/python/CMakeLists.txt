@@ -1,0 +1,5 @@
+foreach(subject arrays client failures install manual)
+  add_python_test(python_${subject} test_${subject}.py)
+  set_property(TEST python_${subject} PROPERTY ENVIRONMENT_MODIFICATION
+               PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/clients/python)
+endforeach()

@@ -5,9 +5,10 @@ with tensord.Client("http://localhost:8642").session() as session:
     rows = session.run("score, row = topk(db @ q, k=10)", q=query)["row"]
 """
 
+from ._array import RemoteArray
 from ._client import Client
 from ._errors import ConnectionFailed, Error
 from ._formats import TensorType
 from ._session import Program, Session
 
-__all__ = ["Client", "ConnectionFailed", "Error", "Program", "Session", "TensorType"]
+__all__ = ["Client", "ConnectionFailed", "Error", "Program", "RemoteArray", "Session", "TensorType"]

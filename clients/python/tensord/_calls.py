@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._array import RemoteArray
 from ._errors import Error, point_at_fault
 from ._formats import Array, as_array, dtype_name, encode, to_json
 from ._transport import Transport, segment
@@ -81,6 +82,8 @@ class Caller:
         given = {key: value for key, value in parameters.items() if value is not None}
         if "dtype" in given:
             given["dtype"] = dtype_name(given["dtype"])  # type: ignore[arg-type]
+        if isinstance(tensors := given.get("tensors"), list | tuple):
+            given["tensors"] = [self._as_json(tensor) for tensor in tensors]
         data, arrays = self._split(given)
         return self._post(f"/ops/{segment(name)}", data | call_options(store, None, batch), arrays)
 
@@ -95,6 +98,8 @@ class Caller:
         for name, value in inputs.items():
             if is_untyped(value):
                 data[name] = value
+            elif isinstance(value, RemoteArray):
+                data[name] = self._name_of(value)
             elif hasattr(value, "__array__"):
                 arrays[name] = as_array(value)
             else:
@@ -102,6 +107,16 @@ class Caller:
                     f"{name!r} is a {type(value).__name__}; give an array, a number, a list or a stored name"
                 )
         return data, arrays
+
+    def _as_json(self, tensor: object) -> object:
+        """An item of an op's list of tensors, for which the API has no binary form."""
+        data, arrays = self._split({"tensors": tensor})
+        for array in arrays.values():
+            return {"dtype": dtype_name(array.dtype), "shape": array.shape, "data": array.ravel()}
+        return data["tensors"]
+
+    def _name_of(self, array: RemoteArray) -> str:
+        raise TypeError(f"{array!r} can be an input only in its own session")
 
     def _post(self, route: str, request: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Array]:
         text = to_json(request)

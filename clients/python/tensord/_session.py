@@ -6,8 +6,10 @@ from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from ._array import RemoteArray, compute, stored_name
 from ._calls import Caller, Names, Store, call_options, merge_inputs
 from ._errors import Error, point_at_fault
+from ._expression import stored
 from ._formats import Array, TensorType, as_array, dtype_name, encode, read_types, to_json
 from ._transport import Transport, segment
 
@@ -37,6 +39,18 @@ class Session(Caller):
     def __repr__(self) -> str:
         return f"<tensord.Session {self.name!r} at {self._transport.url}>"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and (self._transport, self.name) == (other._transport, other.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __getitem__(self, name: str) -> RemoteArray:
+        """The remote array that stands for a name. This sends no request."""
+        if not isinstance(name, str):
+            raise TypeError("a tensor's name is a string; session.tensors() has them all")
+        return RemoteArray(self, stored(name))
+
     def __enter__(self) -> Self:
         return self
 
@@ -65,11 +79,15 @@ class Session(Caller):
         """The dtype and shape of each stored tensor."""
         return read_types(self._transport.json("GET", f"{self._path}/tensors"))
 
-    def put(self, name: str, array: ArrayLike, dtype: DTypeLike | None = None) -> None:
+    def put(self, name: str, array: ArrayLike, dtype: DTypeLike | None = None) -> RemoteArray:
         """Stores an array, which the daemon converts to `dtype` if given. Lists and numbers are untyped."""
+        if isinstance(array, RemoteArray):
+            self.compute(store={name: array if dtype is None else array.astype(dtype)})
+            return self[name]
         untyped = type(array) in (list, tuple, bool, int, float)
         body = to_json(array).encode() if untyped else encode({"array": as_array(array)})
         self._transport.json("PUT", self._tensor_path(name) + _conversion(dtype), body)
+        return self[name]
 
     def get(self, name: str) -> Array:
         """Downloads a tensor. A bfloat16 one comes as the float32 of equal value."""
@@ -84,6 +102,10 @@ class Session(Caller):
         with open(path, "rb") as file:
             return read_types(self._transport.json("PUT", f"{self._path}/tensors{_conversion(dtype)}", file))
 
+    def compute(self, *arrays: RemoteArray, store: Mapping[str, RemoteArray] | None = None) -> list[Array]:
+        """Downloads some remote arrays and stores others by name, all in one atomic request."""
+        return compute(self, arrays, store or {}) if arrays or store else []
+
     def put_program(
         self,
         name: str,
@@ -96,17 +118,24 @@ class Session(Caller):
         """Stores a program. Declare an input as (dtype, shape), -1 for any extent, or None for a number."""
         declared = {key: _declare(declaration) for key, declaration in (inputs or {}).items()}
         definition = {"program": program, "inputs": declared, **call_options(store, outputs, batch=True)}
-        stored = self.program(name)
+        handle = self.program(name)
         try:
-            self._transport.json("PUT", stored._path, definition)
+            self._transport.json("PUT", handle._path, definition)
         except Error as error:
             point_at_fault(error, program)
             raise
-        return stored
+        return handle
 
     def program(self, name: str) -> "Program":
         """The program that is stored under a name. This sends no request."""
         return Program(self, name)
+
+    def programs(self) -> list[str]:
+        """The names of the stored programs."""
+        return [item["name"] for item in self._transport.json("GET", f"{self._path}/programs")["programs"]]
+
+    def _name_of(self, array: RemoteArray) -> str:
+        return stored_name(self, array)
 
     def _tensor_path(self, name: str) -> str:
         return f"{self._path}/tensors/{segment(name)}"

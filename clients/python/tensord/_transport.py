@@ -77,7 +77,7 @@ class Transport:
         while True:
             reply, content = self._exchange(method, path, body, accept)
             if reply.status < 300:
-                if content and not reply.headers.get("Content-Type", "").startswith(accept):
+                if reply.status != 204 and not reply.headers.get("Content-Type", "").startswith(accept):
                     raise Error("unexpected_reply", f"{self.url} does not answer as tensord", reply.status)
                 return content
             error = _read_error(reply, content)
