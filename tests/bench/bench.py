@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cpu_kernels
 import gpu_kernels
+import models
 import scaling
 import serving
 import startup
@@ -23,6 +24,7 @@ SECTIONS = {
     "transfer": transfer.run,
     "kernels": gpu_kernels.run,
     "cpu": cpu_kernels.run,
+    "models": models.run,
     "scaling": scaling.run,
 }
 

@@ -6,6 +6,7 @@ import json
 import os
 import select
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,6 @@ SESSION = "/v1/sessions/bench"
 
 
 class Client:
-    spins = False  # while it waits, so that a time does not hold this process's own waking up
-
     def __init__(self, address):
         self.address = address
         self.connection = http.client.HTTPConnection(address, timeout=300)
@@ -23,8 +22,6 @@ class Client:
     def request(self, method, path, body=None):
         """Returns the reply's bytes; its headers are then in `headers`."""
         self.connection.request(method, path, body)
-        while self.spins and not select.select([self.connection.sock], [], [], 0)[0]:
-            pass
         reply = self.connection.getresponse()
         data, self.headers = reply.read(), reply.headers
         if reply.status >= 300:
@@ -40,6 +37,25 @@ class Client:
     def store(self, **programs):
         for name, program in programs.items():
             self.run(f"{name} = {program}", store=[name])
+
+    def time_storing(self, program):
+        """The seconds from sending a request that stores `out` until its reply is there to read.
+
+        Python's work on HTTP, and a sleeping process's waking up, take longer than some kernels and vary more.
+        So the request is written beforehand, and the wait spins.
+        """
+        body = json.dumps({"program": f"out = {program}", "store": ["out"]})
+        head = f"POST {SESSION}/run HTTP/1.1\r\nHost: {self.address}\r\nContent-Length: {len(body)}\r\n\r\n"
+        request, peer = (head + body).encode(), self.connection.sock
+        start = time.perf_counter()
+        peer.sendall(request)
+        while not select.select([peer], [], [], 0)[0]:
+            pass
+        seconds = time.perf_counter() - start
+        with http.client.HTTPResponse(peer) as reply:
+            reply.begin()
+            assert (reply.status, list(json.load(reply))) == (200, ["out"]), program
+        return seconds
 
     def fetch(self, program):
         return np.load(io.BytesIO(self.request("POST", f"{SESSION}/run?format=npy", program.encode())))

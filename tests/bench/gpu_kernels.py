@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from daemon import Daemon
-from report import median_seconds
 
 GIB = 2**30
+REPEATS, WARM_UPS = 25, 4
 DATA = {
     "x": "random_normal([2 ** 28], 1)",
     "y": "random_normal([2 ** 28], 2)",
@@ -66,7 +66,11 @@ def device_seconds(torch, action):
         end.synchronize()
         return start.elapsed_time(end) / 1000
 
-    return statistics.median([once() for _ in range(9)][2:])
+    return statistics.median([once() for _ in range(REPEATS)][WARM_UPS:])
+
+
+def request_seconds(daemon, program):
+    return statistics.median([daemon.time_storing(program) for _ in range(REPEATS)][WARM_UPS:])
 
 
 def check(daemon, row):
@@ -84,18 +88,18 @@ def run(options, report):
     import torch
 
     with Daemon(options) as daemon:
-        daemon.spins = True
         daemon.store(**DATA, **DERIVED, one="ones([1])")
         t = {name: torch.from_numpy(daemon.fetch(name)).cuda() for name in DATA}
         t |= {"p": t["x"].abs() + 0.1, "keys": t["x"][: 2**26], "h": t["a"].bfloat16()}
         copy = torch.empty_like(t["x"])
         copy_rate = 2 * GIB / device_seconds(torch, lambda: copy.copy_(t["x"]))
-        empty = median_seconds(lambda: daemon.store(out="one"), 200)
+        empty = request_seconds(daemon, "one")
         report.figure("copy rate, read plus written", copy_rate / 1e12, "TB/s")
         report.figure("an empty request from this client", empty * 1000, "ms")
 
         def measure(row):
-            seconds = median_seconds(lambda: daemon.store(out=row.program), 9, warm_ups=3) - empty
+            seconds = request_seconds(daemon, row.program) - request_seconds(daemon, "one")
+            daemon.store(out=row.program)
             check(daemon, row)
             report.figure(row.program, seconds * 1000, "ms")
             if row.floor_bytes:
