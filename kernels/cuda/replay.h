@@ -1,15 +1,20 @@
-/* A plan of many short steps is bound by its launches. Once a lane has run it a few times in a row on the
- * same memory, it is recorded as a CUDA graph, and launched as one. Threads: the scheduler's. */
+/* A plan of many short steps is bound by its launches. Once a lane has run it a few times on the same memory,
+ * it is recorded as a CUDA graph, and launched as one. Threads: the scheduler's. */
 #pragma once
 
 #include "kernels/backend.h"
 #include "kernels/cuda/driver.h"
 
+/* A loop that stores what it read, such as weights or a cache of keys, takes turns among a few places. */
+enum { REMEMBERED_PLACEMENTS = 4 };
+
 /* What one lane remembers of one plan. A zeroed one is ready. */
 struct replay {
-    const void **addresses; /* of the scratch and the operands, in the last run */
-    int repeats;
-    CUgraphExec graph;
+    struct placement {
+        const void **addresses; /* of the operands, the kept results and the scratch */
+        int repeats;
+        CUgraphExec graph;
+    } placements[REMEMBERED_PLACEMENTS]; /* the latest first */
 };
 
 typedef bool enqueue_fn(void *context, struct error *err);

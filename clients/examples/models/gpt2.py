@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import tensord
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
 LAYERS, MOST_TOKENS = 6, 1024
@@ -56,13 +56,15 @@ def main() -> None:
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=50)
     options = parser.parse_args()
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    prompt = tokenizer.encode(options.prompt).ids
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    prompt = tokenizer.encode(options.prompt)
     if not prompt or len(prompt) + options.tokens > MOST_TOKENS:
         parser.error(f"the model needs a prompt, and holds at most {MOST_TOKENS} tokens with the new ones")
     with tensord.Client(options.url).session() as session:
         session.load(hf_hub_download(MODEL, "model.safetensors"))
-        print(tokenizer.decode([*prompt, *generate(session, prompt, options.tokens)]))
+        print(
+            tokenizer.decode([*prompt, *generate(session, prompt, options.tokens)], skip_special_tokens=True)
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import tensord
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 LAYERS, MOST_TOKENS, TEXTS_AT_ONCE = 6, 256, 64
@@ -44,9 +44,7 @@ INPUTS = {"ids": ("int32", [-1, -1]), "mask": ("bool", [-1, -1])}
 
 class Index:
     def __init__(self, session: tensord.Session) -> None:
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        self.tokenizer.enable_truncation(MOST_TOKENS)
-        self.tokenizer.enable_padding(pad_to_multiple_of=16)  # so that queries share shapes, and batch
+        self._tokenizer = AutoTokenizer.from_pretrained(MODEL)
         session.load(hf_hub_download(MODEL, "model.safetensors"))
         session.run("documents = zeros([0, 384])", store="documents")
         self._embed = session.put_program("embed", EMBED, INPUTS)
@@ -58,10 +56,16 @@ class Index:
         )
 
     def _tokens(self, texts: list[str]) -> dict[str, npt.NDArray[np.generic]]:
-        encoded = self.tokenizer.encode_batch(texts)
+        encoded = self._tokenizer(
+            texts,
+            truncation=True,
+            max_length=MOST_TOKENS,
+            padding=True,
+            pad_to_multiple_of=16,  # so that queries share shapes, and batch
+        )
         return {
-            "ids": np.array([text.ids for text in encoded], np.int32),
-            "mask": np.array([text.attention_mask for text in encoded], np.bool_),
+            "ids": np.array(encoded["input_ids"], np.int32),
+            "mask": np.array(encoded["attention_mask"], bool),
         }
 
     def embed(self, texts: list[str]) -> npt.NDArray[np.float32]:
