@@ -38,9 +38,22 @@ static void release_execution(void *state) {
     text_clear(&x->built_text);
 }
 
+static bool check_bundle(struct execution *x) {
+    return bundle_check(x->req, &x->reply);
+}
+
+static bool is_slow_bundle(const struct execution *x) {
+    return bundle_is_slow(x->req, &x->reply);
+}
+
+static void write_bundle(struct execution *x) {
+    bundle_reply(x->req, MHD_HTTP_OK, &x->reply);
+}
+
 struct execution *execution_create(struct request *req) {
+    static const struct reply_form as_bundle = {check_bundle, is_slow_bundle, write_bundle};
     struct execution *x = request_keep_state(req, sizeof *x, release_execution);
-    if (x) x->req = req;
+    if (x) x->req = req, x->form = &as_bundle;
     return x;
 }
 
@@ -87,7 +100,7 @@ static void commit_stores(struct execution *x) {
 /* The reply is made before anything is stored, so that an error reply always means that nothing was. */
 static bool send_results(struct request *req) {
     struct execution *x = req->state;
-    bundle_reply(req, MHD_HTTP_OK, &x->reply);
+    x->form->write(x);
     add_run_headers(x);
     if (!req->err.code && x->source.stores.count) commit_stores(x);
     return true;
@@ -141,7 +154,7 @@ static bool take_results(struct request *req) {
     if (req->err.code) return failed(x);
     if (x->ready->plan.needs_counts) return !carry_counts(x) || find_plan(req);
     release_operands(x);
-    return !locate_outputs(x) || request_then(req, send_results, bundle_is_slow(req, &x->reply));
+    return !locate_outputs(x) || request_then(req, send_results, x->form->is_slow(x));
 }
 
 static void job_done(struct job *job) {
@@ -214,20 +227,22 @@ static bool describe_reply(struct execution *x) {
         x->reply.items[i] = (struct shown_tensor){name, result->type, result->data >= 0};
         if (result->count >= 0) x->reply.items[i].type.shape.dim[0] = 0;
     }
-    return x->reply.items && bundle_check(x->req, &x->reply);
+    return x->reply.items && x->form->check(x);
 }
 
 static void offer_names(void *session, struct hint *hint) {
     session_offer_tensors(session, hint);
 }
 
+struct trace_request execution_trace_request(const struct execution *x) {
+    struct session *session = x->req->session;
+    return (struct trace_request){
+        &x->program->program, x->operands, {x->counts, x->counted}, session ? offer_names : NULL, session};
+}
+
 static bool find_plan(struct request *req) {
     struct execution *x = req->state;
-    struct trace_request trace = {&x->program->program,
-                                  x->operands,
-                                  {x->counts, x->counted},
-                                  req->session ? offer_names : NULL,
-                                  req->session};
+    struct trace_request trace = execution_trace_request(x);
     if (clock_now() > req->deadline)
         return request_fail(req, ERR_TIMEOUT, "the request waited past its timeout");
     x->ready = engine_plan(&req->service->engine, x->program, &trace, req->suspended, &req->err);
@@ -241,11 +256,7 @@ static bool find_plan(struct request *req) {
 
 static bool bind_operands(struct request *req) {
     struct execution *x = req->state;
-    if (req->session && !session_read(req->session, x->held, (size_t)x->operand_count, &req->err))
-        return true;
-    for (int i = 0; i < x->operand_count; i++)
-        if (x->held[i].tensor) x->operands[i] = (struct operand){OPERAND_STORED, x->held[i].tensor->type};
-    return !inputs_check(x) || find_plan(req);
+    return !inputs_hold_stored(x) || !inputs_check(x) || find_plan(req);
 }
 
 bool execution_start(struct request *req) {

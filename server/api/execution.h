@@ -24,6 +24,15 @@ struct call_body {
     const char *tensor_data;
 };
 
+struct execution;
+
+/* How `reply` is sent. A call that sets none gets a bundle. Failure is in the request's error. */
+struct reply_form {
+    bool (*check)(struct execution *); /* before anything runs, when it has only types */
+    bool (*is_slow)(const struct execution *);
+    void (*write)(struct execution *);
+};
+
 struct execution {
     /* The call, which a handler fills in. */
     struct call_body body;
@@ -34,6 +43,7 @@ struct execution {
     const char **store_names; /* in the session, for each of the source's stores */
     struct input *inputs;
     size_t input_count;
+    const struct reply_form *form;
     bool alone;
     bool is_op_call; /* its text is ours, so errors have no place in it */
 
@@ -56,10 +66,17 @@ struct execution *execution_create(struct request *req);
 /* Ends the stage that decoded the call. */
 bool execution_start(struct request *req);
 
-/* inputs.c. Both return false with the request's error set. */
+struct trace_request execution_trace_request(const struct execution *x);
+
+/* inputs.c. Those that can fail return false with the request's error set. */
 
 /* Makes the inputs operands of the program, and names in `held` the stored tensors that it may read. */
 bool inputs_assign(struct execution *x);
+
+/* After that: the input's operand, or NULL if the program assigns the name before it reads it. */
+struct operand *inputs_operand(const struct execution *x, const struct input *input);
+
+bool inputs_hold_stored(struct execution *x);
 
 /* Once those are held: each input is there, and is as it was declared. */
 bool inputs_check(struct execution *x);

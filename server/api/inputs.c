@@ -36,6 +36,20 @@ bool inputs_assign(struct execution *x) {
     return true;
 }
 
+struct operand *inputs_operand(const struct execution *x, const struct input *input) {
+    int operand = operand_of(x, input);
+    return operand < 0 ? NULL : &x->operands[operand];
+}
+
+bool inputs_hold_stored(struct execution *x) {
+    struct request *req = x->req;
+    if (req->session && !session_read(req->session, x->held, (size_t)x->operand_count, &req->err))
+        return false;
+    for (int i = 0; i < x->operand_count; i++)
+        if (x->held[i].tensor) x->operands[i] = (struct operand){OPERAND_STORED, x->held[i].tensor->type};
+    return true;
+}
+
 static bool refuse_missing(struct request *req, const char *name) {
     struct hint hint = {.wanted = name};
     if (!req->session)

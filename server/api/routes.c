@@ -1,7 +1,10 @@
 #include "server/api/handlers.h"
 #include "server/http/router.h"
+#include "server/inference/inference.h"
 
 #define SESSION "/v1/sessions/{session}"
+#define MODEL "/v2/models/{model}"
+#define VERSION MODEL "/versions/{version}"
 #define GIVES_TENSORS (1U << QUERY_FORMAT)
 #define TAKES_TENSOR (1U << QUERY_DTYPE | 1U << QUERY_SHAPE | 1U << QUERY_AS)
 #define TAKES_BUNDLE (1U << QUERY_AS)
@@ -12,6 +15,8 @@ const struct route routes[] = {
     {"POST", SESSION "/run", run_program, GIVES_TENSORS},
     {"POST", SESSION "/ops/{op}", run_op, GIVES_TENSORS},
     {"POST", SESSION "/programs/{program}/run", run_stored_program, GIVES_TENSORS},
+    {"POST", MODEL "/infer", run_model, .receive = receive_inference},
+    {"POST", VERSION "/infer", run_model, .receive = receive_inference},
     {"PUT", SESSION "/programs/{program}", put_program},
     {"GET", SESSION "/programs/{program}", get_program},
     {"DELETE", SESSION "/programs/{program}", delete_program},
@@ -34,6 +39,16 @@ const struct route routes[] = {
     {"GET", "/metrics", get_metrics},
     {"GET", "/healthz", get_health, .is_public = true},
     {"GET", "/readyz", get_readiness, .is_public = true},
+    {"GET", MODEL, get_model_metadata},
+    {"GET", VERSION, get_model_metadata},
+    {"GET", MODEL "/config", get_model_config},
+    {"GET", VERSION "/config", get_model_config},
+    {"GET", MODEL "/ready", get_model_readiness},
+    {"GET", VERSION "/ready", get_model_readiness},
+    {"POST", "/v2/repository/index", list_models},
+    {"GET", "/v2", get_server_metadata},
+    {"GET", "/v2/health/live", get_server_liveness, .is_public = true},
+    {"GET", "/v2/health/ready", get_server_readiness, .is_public = true},
     {"GET", "/", get_console_file, .is_public = true},
     {"GET", "/console/{file}", get_console_file, .is_public = true},
     {0},

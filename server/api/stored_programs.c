@@ -1,6 +1,7 @@
 /* A stored program is kept as the JSON that it came in, and read again for each run; its parse and its plans
  * are in the engine's caches like any other's. */
-#include "server/api/execution.h"
+#include "server/api/stored_programs.h"
+
 #include "server/api/handlers.h"
 
 #include <string.h>
@@ -91,26 +92,24 @@ bool get_program(struct request *req) {
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
-json_t *stored_program_names(struct session *session) {
-    json_t *names = json_array();
-    bool ok = names;
+void stored_programs_visit(struct session *session, program_visitor *visit, void *context) {
     pthread_mutex_lock(&session->lock);
-    TABLE_FOREACH (entry, &session->programs)
-        ok = ok && !json_array_append_new(names, json_stringn(entry->hh.key, entry->hh.keylen));
+    TABLE_FOREACH (entry, &session->programs) visit(session, entry->hh.key, context);
     pthread_mutex_unlock(&session->lock);
-    return ok ? names : (json_decref(names), NULL);
+}
+
+static void list_program(const struct session *session, const char *name, void *context) {
+    struct text *out = context;
+    (void)session;
+    text_printf(out, "%s{\"name\":\"%s\"}", out->length && out->data[out->length - 1] == '}' ? "," : "",
+                name);
 }
 
 bool list_programs(struct request *req) {
-    json_t *names = stored_program_names(req->session), *name;
-    if (!names) return !error_no_memory(&req->err);
     struct text out = {0};
-    size_t i;
     text_put(&out, "{\"programs\":[");
-    json_array_foreach (names, i, name)
-        text_printf(&out, "%s{\"name\":\"%s\"}", i ? "," : "", json_string_value(name));
+    stored_programs_visit(req->session, list_program, &out);
     text_put(&out, "]}");
-    json_decref(names);
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
@@ -121,47 +120,78 @@ bool delete_program(struct request *req) {
     return true;
 }
 
-static bool apply_declarations(struct execution *x) {
-    json_t *declarations = json_object_get(x->stored_program.root, "inputs"), *value;
+struct execution *stored_program_find(struct request *req) {
+    struct execution *x = execution_create(req);
+    return x && (x->stored_text = session_copy_program(req->session, req->name, &req->arena, &req->err))
+               ? x
+               : NULL;
+}
+
+bool stored_program_read(struct execution *x) {
+    return request_parse(x->req, &x->stored_program, x->stored_text, strlen(x->stored_text)) &&
+           call_read_program(x, &x->stored_program);
+}
+
+static bool refuse_undeclared(struct execution *x, const struct input *input, json_t *unmatched) {
+    struct hint hint = {.wanted = input->name};
+    const char *name;
+    json_t *value;
+    for (const struct input *earlier = x->inputs; earlier < input; earlier++)
+        if (!strcmp(earlier->name, input->name))
+            return error_set(&x->req->err, ERR_ARGUMENT, "the input '%.80s' is given twice", input->name);
+    json_object_foreach (unmatched, name, value) hint_offer(&hint, name);
+    return error_set(&x->req->err, ERR_ARGUMENT, "the program declares no input '%.80s'%s", input->name,
+                     hint.advice);
+}
+
+bool stored_program_match_inputs(struct execution *x) {
+    json_t *declarations = json_object_get(x->stored_program.root, "inputs");
     struct declaration *declared = request_array(x->req, x->input_count, sizeof *declared);
     struct error *err = &x->req->err;
-    const char *name;
     if (!declared) return false;
     for (size_t i = 0; i < x->input_count; i++) {
         struct input *input = &x->inputs[i];
-        if (!(value = json_object_get(declarations, input->name))) {
-            struct hint hint = {.wanted = input->name};
-            json_object_foreach (declarations, name, value) hint_offer(&hint, name);
-            return error_set(err, ERR_ARGUMENT, "the program declares no input '%.80s'%s", input->name,
-                             hint.advice);
-        }
+        json_t *value = json_object_get(declarations, input->name);
+        if (!value) return refuse_undeclared(x, input, declarations);
         if (!read_declaration(&x->stored_program, value, &declared[i], err)) return false;
         input->declared = &declared[i];
         if (!input->stored && input->operand.type.dtype == DT_NONE)
             input->operand.type.dtype = declared[i].dtype;
         json_object_del(declarations, input->name);
     }
-    name = json_object_iter_key(json_object_iter(declarations));
+    const char *name = json_object_iter_key(json_object_iter(declarations));
     return !name || error_set(err, ERR_ARGUMENT, "the input '%.80s' is missing", name);
+}
+
+bool stored_program_list_inputs(struct execution *x) {
+    json_t *declarations = json_object_get(x->stored_program.root, "inputs"), *value;
+    struct declaration *declared = request_array(x->req, json_object_size(declarations), sizeof *declared);
+    const char *name;
+    if (!declared || !call_expect_inputs(x, json_object_size(declarations))) return false;
+    json_object_foreach (declarations, name, value) {
+        if (!read_declaration(&x->stored_program, value, declared, &x->req->err)) return false;
+        x->inputs[x->input_count++] =
+            (struct input){name, {OPERAND_INLINE, {declared->dtype, declared->shape}}, .declared = declared};
+        declared++;
+    }
+    return true;
 }
 
 static bool decode_stored_call(struct request *req) {
     static const char *const keys[] = {"inputs", "store", "batch", NULL};
     struct execution *x = req->state;
     const struct document *body = &x->body.document;
-    if (!request_parse(req, &x->stored_program, x->stored_text, strlen(x->stored_text)) ||
-        !call_read_program(x, &x->stored_program) || !call_read_body(x, false) ||
+    if (!stored_program_read(x) || !call_read_body(x, false) ||
         !document_check_keys(body->root, keys, ERR_ARGUMENT, &req->err))
         return true;
     json_t *store = json_object_get(body->root, "store");
     if (store && !json_is_null(store) && !call_read_stores(x, body)) return true;
-    return !call_read_batch_flag(x, body) || !call_read_inputs(x) || !apply_declarations(x) ||
+    return !call_read_batch_flag(x, body) || !call_read_inputs(x) || !stored_program_match_inputs(x) ||
            execution_start(req);
 }
 
 bool run_stored_program(struct request *req) {
-    struct execution *x = execution_create(req);
-    if (!x || !(x->stored_text = session_copy_program(req->session, req->name, &req->arena, &req->err)))
-        return true;
-    return request_then(req, decode_stored_call, req->body.length + strlen(x->stored_text) > QUICK_BYTES);
+    struct execution *x = stored_program_find(req);
+    return !x ||
+           request_then(req, decode_stored_call, req->body.length + strlen(x->stored_text) > QUICK_BYTES);
 }

@@ -67,7 +67,8 @@ bool guard_identify(struct request *req) {
 static bool answer_preflight(struct request *req) {
     reply_no_content(req);
     reply_add_header(req, "Access-Control-Allow-Methods", "GET, PUT, POST, DELETE");
-    reply_add_header(req, "Access-Control-Allow-Headers", "Authorization, Content-Type, X-Request-Id");
+    reply_add_header(req, "Access-Control-Allow-Headers",
+                     "Authorization, Content-Type, X-Request-Id, Inference-Header-Content-Length");
     reply_add_header(req, "Access-Control-Max-Age", "7200");
     return true;
 }

@@ -51,22 +51,44 @@ json_t *json_plain_number(double value) {
     return value == (double)(json_int_t)value ? json_integer((json_int_t)value) : json_real(value);
 }
 
-void reply_with_error(struct request *req) {
+/* An error's body is written in place, since the error may be that there is no memory. */
+#define MOST_QUOTED (2 * sizeof((struct error *)0)->message)
+
+static void reply_with_copy(struct request *req, unsigned status, const char *media_type, char *body) {
+    reply_take_response(req, status, media_type,
+                        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY));
+}
+
+static void reply_with_problem(struct request *req, const char *detail) {
     const struct error *err = &req->err;
     const struct error_info *info = &error_table[err->code];
-
-    /* Written in place, since the error may be that there is no memory. A message is printable ASCII. */
-    char detail[2 * sizeof err->message], *end = detail, place[64] = "", body[sizeof detail + 256];
-    for (const char *c = err->message; *c; *end++ = *c++)
-        if (*c == '"' || *c == '\\') *end++ = '\\';
-    *end = '\0';
+    char place[64] = "", body[MOST_QUOTED + 256];
     if (err->at.line)
         snprintf(place, sizeof place, ",\"line\":%d,\"column\":%d", err->at.line, err->at.column);
-    int length =
-        snprintf(body, sizeof body, "{\"status\":%u,\"title\":\"%s\",\"code\":\"%s\",\"detail\":\"%s\"%s}\n",
-                 info->status, info->title, info->name, detail, place);
-    reply_take_response(req, info->status, "application/problem+json",
-                        MHD_create_response_from_buffer((size_t)length, body, MHD_RESPMEM_MUST_COPY));
+    snprintf(body, sizeof body, "{\"status\":%u,\"title\":\"%s\",\"code\":\"%s\",\"detail\":\"%s\"%s}\n",
+             info->status, info->title, info->name, detail, place);
+    reply_with_copy(req, info->status, "application/problem+json", body);
+}
+
+/* The Open Inference Protocol has only a text, and 400 for all bad input. */
+static void reply_with_inference_error(struct request *req, const char *detail) {
+    const struct error *err = &req->err;
+    unsigned status = error_table[err->code].status;
+    char place[64] = "", body[MOST_QUOTED + 128];
+    if (err->at.line) snprintf(place, sizeof place, " (line %d, column %d)", err->at.line, err->at.column);
+    snprintf(body, sizeof body, "{\"error\":\"%s%s\"}\n", detail, place);
+    reply_with_copy(req, status == MHD_HTTP_UNPROCESSABLE_CONTENT ? MHD_HTTP_BAD_REQUEST : status,
+                    format_table[FORMAT_JSON].media_type, body);
+}
+
+void reply_with_error(struct request *req) {
+    const struct error_info *info = &error_table[req->err.code];
+    char detail[MOST_QUOTED], *end = detail;
+    for (const char *c = req->err.message; *c; *end++ = *c++) /* it is printable ASCII */
+        if (*c == '"' || *c == '\\') *end++ = '\\';
+    *end = '\0';
+    bool is_inference = !strncmp(req->path, "/v2", 3) && (!req->path[3] || req->path[3] == '/');
+    (is_inference ? reply_with_inference_error : reply_with_problem)(req, detail);
     if (info->status == MHD_HTTP_SERVICE_UNAVAILABLE) reply_add_header(req, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (info->status == MHD_HTTP_UNAUTHORIZED)
         reply_add_header(req, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");

@@ -5,38 +5,35 @@
 
 static const char *const query_keys[QUERY_KEYS] = {"format", "dtype", "shape", "as"};
 
-struct segment {
-    const char *text;
-    size_t length;
-};
-
+/* What stood for each placeholder, which its first letter tells apart. No path has more than two. */
 struct captures {
-    struct segment session, name;
-    char session_kind, name_kind; /* the placeholder's first letter */
+    struct capture {
+        char kind;
+        const char *text;
+        size_t length;
+    } items[2];
+    int count;
 };
 
 /* One slash at the end is allowed. A tensor's name takes the rest of the path, so its slashes need no escape.
  */
 static bool path_matches(const char *pattern, const char *path, struct captures *found) {
-    *found = (struct captures){0};
+    found->count = 0;
     while (*pattern) {
         if (*pattern != '{') {
             if (*pattern++ != *path++) return false;
             continue;
         }
-        char kind = pattern[1];
-        bool is_session = kind == 's' || kind == 'n';
-        struct segment segment = {path, kind == 't' ? strlen(path) : strcspn(path, "/")};
-        if (!segment.length) return false;
-        *(is_session ? &found->session : &found->name) = segment;
-        *(is_session ? &found->session_kind : &found->name_kind) = kind;
-        path += segment.length;
+        size_t length = pattern[1] == 't' ? strlen(path) : strcspn(path, "/");
+        if (!length) return false;
+        found->items[found->count++] = (struct capture){pattern[1], path, length};
+        path += length;
         pattern = strchr(pattern, '}') + 1;
     }
     return !*path || !strcmp(path, "/");
 }
 
-static const char *decode(struct request *req, const char *text, size_t length) {
+static char *decode(struct request *req, const char *text, size_t length) {
     char *decoded = arena_string(&req->arena, text, length);
     if (!decoded) return (void)error_no_memory(&req->err), NULL;
     size_t decoded_length = MHD_http_unescape(decoded);
@@ -66,17 +63,40 @@ static enum MHD_Result read_query_item(void *context, enum MHD_ValueKind kind, c
     return MHD_NO;
 }
 
-static bool read_names(struct request *req, const struct captures *found) {
+static bool split_model(struct request *req, char *model, const char **session) {
+    char *dot = strchr(model, '.');
+    if (!dot)
+        return error_set(&req->err, ERR_NOT_FOUND,
+                         "there is no model '%.80s'; a model is a stored program, named SESSION.PROGRAM",
+                         model);
+    *dot = '\0';
+    return name_check_label("session", *session = model, &req->err) &&
+           name_check_label("program", req->name = dot + 1, &req->err);
+}
+
+static bool read_name(struct request *req, char kind, char *name, const char **session) {
     struct error *err = &req->err;
+    switch (kind) {
+    case 's': return name_check_label("session", *session = name, err);
+    case 'n': return name_check_label("session", req->name = name, err);
+    case 'p': return name_check_label("program", req->name = name, err);
+    case 't': return name_check_tensor(req->name = name, err);
+    case 'm': return split_model(req, name, session);
+    case 'v':
+        return !strcmp(name, MODEL_VERSION) ||
+               error_set(err, ERR_NOT_FOUND, "a model's only version is " MODEL_VERSION ", not '%.40s'",
+                         name);
+    default: return req->name = name, true;
+    }
+}
+
+static bool read_names(struct request *req, const struct captures *found) {
     const char *session = NULL;
-    if (found->session_kind && !((session = decode(req, found->session.text, found->session.length)) &&
-                                 name_check_label("session", session, err)))
-        return false;
-    if (found->name_kind && !(req->name = decode(req, found->name.text, found->name.length))) return false;
-    if (found->name_kind == 't' && !name_check_tensor(req->name, err)) return false;
-    if (found->name_kind == 'p' && !name_check_label("program", req->name, err)) return false;
-    if (found->session_kind == 'n') req->name = session;
-    return found->session_kind != 's' || (req->session = registry_find(&req->tenant->sessions, session, err));
+    for (const struct capture *capture = found->items; capture < found->items + found->count; capture++) {
+        char *name = decode(req, capture->text, capture->length);
+        if (!name || !read_name(req, capture->kind, name, &session)) return false;
+    }
+    return !session || (req->session = registry_find(&req->tenant->sessions, session, &req->err));
 }
 
 size_t router_route_count(void) {

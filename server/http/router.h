@@ -3,6 +3,8 @@
 
 #include "server/http/request.h"
 
+#define MODEL_VERSION "1" /* a stored program has no history, so every model has this one version */
+
 /* The last has no method. */
 extern const struct route routes[];
 

@@ -1,2 +1,4 @@
 # add_api_test comes from tests/api.
 add_api_test(api console)
+add_api_test(api inference)
+add_python_test(triton_clients test_triton_clients.py)

@@ -1,0 +1,20 @@
+/* The steps by which a stored program becomes a call. Each that fails sets the request's error. */
+#pragma once
+
+#include "server/api/execution.h"
+
+/* Makes an execution the request's state, with the text of the program that the request names. */
+struct execution *stored_program_find(struct request *req);
+
+/* Reads that text into the execution's source. */
+bool stored_program_read(struct execution *x);
+
+/* Gives each of the call's inputs its declaration, and checks that none is missing. */
+bool stored_program_match_inputs(struct execution *x);
+
+/* For a call that has no inputs: adds one for each declaration, of the declared type and without data. */
+bool stored_program_list_inputs(struct execution *x);
+
+/* Visits the names of a session's programs, oldest first, under its lock. */
+typedef void program_visitor(const struct session *session, const char *name, void *context);
+void stored_programs_visit(struct session *session, program_visitor *visit, void *context);

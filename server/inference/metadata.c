@@ -1,0 +1,112 @@
+/* What the protocol's clients ask before they infer. No name here has a character that needs an escape. */
+#include "server/inference/inference.h"
+
+#include "server/api/stored_programs.h"
+#include "server/inference/signature.h"
+
+#include <string.h>
+
+bool get_server_liveness(struct request *req) {
+    const struct error *loss = scheduler_lost(req->service->scheduler);
+    if (loss) return request_fail(req, ERR_UNAVAILABLE, "%s", loss->message);
+    return reply_take_json(req, MHD_HTTP_OK, json_pack("{sb}", "live", true));
+}
+
+bool get_server_readiness(struct request *req) {
+    return !service_is_ready(req->service, &req->err) ||
+           reply_take_json(req, MHD_HTTP_OK, json_pack("{sb}", "ready", true));
+}
+
+bool get_server_metadata(struct request *req) {
+    return reply_take_json(req, MHD_HTTP_OK,
+                           json_pack("{ss ss s[ss]}", "name", "tensord", "version", TENSORD_VERSION,
+                                     "extensions", "binary_tensor_data", "model_configuration"));
+}
+
+struct index {
+    struct request *req;
+    struct text out;
+};
+
+static void index_model(const struct session *session, const char *name, void *context) {
+    enum { MOST_BYTES = 2 * MAX_LABEL + 48 };
+    struct index *index = context;
+    if (index->req->err.code || !request_charge(index->req, MOST_BYTES)) return;
+    text_printf(&index->out, "%s{\"name\":\"%s.%s\",\"version\":\"" MODEL_VERSION "\",\"state\":\"READY\"}",
+                index->out.length > 1 ? "," : "", session->name, name);
+}
+
+static void index_session(struct session *session, void *index) {
+    stored_programs_visit(session, index_model, index);
+}
+
+static bool send_index(struct request *req) {
+    struct index index = {req};
+    text_put(&index.out, "[");
+    registry_visit(&req->tenant->sessions, index_session, &index);
+    text_put(&index.out, "]");
+    return reply_take_json_text(req, MHD_HTTP_OK, &index.out);
+}
+
+bool list_models(struct request *req) {
+    return request_then(req, send_index, true);
+}
+
+static struct text open_model_object(const struct request *req) {
+    struct text out = {0};
+    text_printf(&out, "{\"name\":\"%s.%s\"", req->session->name, req->name);
+    return out;
+}
+
+bool get_model_readiness(struct request *req) {
+    if (!stored_program_find(req)) return true;
+    struct text out = open_model_object(req);
+    text_put(&out, ",\"ready\":true}");
+    return reply_take_json_text(req, MHD_HTTP_OK, &out);
+}
+
+/* `format` takes a port's name, datatype and shape. */
+static void write_ports(struct text *out, const char *key, const struct port *ports, size_t count,
+                        const char *format, bool without_first_axis) {
+    text_printf(out, ",\"%s\":[", key);
+    for (size_t i = 0; i < count; i++) {
+        struct shape shape = ports[i].type.shape;
+        if (without_first_axis) memmove(shape.dim, shape.dim + 1, (size_t)--shape.rank * sizeof *shape.dim);
+        if (i) text_put(out, ",");
+        text_printf(out, format, ports[i].name, datatype_names[ports[i].type.dtype], SHAPE_TEXT(&shape));
+    }
+    text_put(out, "]");
+}
+
+static bool send_metadata(struct request *req) {
+    static const char port[] = "{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":%s}";
+    struct signature is;
+    if (!signature_find(req->state, &is)) return true;
+    struct text out = open_model_object(req);
+    text_put(&out, ",\"versions\":[\"" MODEL_VERSION "\"],\"platform\":\"tensord\"");
+    write_ports(&out, "inputs", is.inputs, is.input_count, port, false);
+    write_ports(&out, "outputs", is.outputs, is.output_count, port, false);
+    text_put(&out, "}");
+    return reply_take_json_text(req, MHD_HTTP_OK, &out);
+}
+
+/* A batch axis has no limit of its own, so max_batch_size is the most that the field holds. */
+static bool send_config(struct request *req) {
+    static const char port[] = "{\"name\":\"%s\",\"data_type\":\"TYPE_%s\",\"dims\":%s}";
+    struct signature is;
+    if (!signature_find(req->state, &is)) return true;
+    struct text out = open_model_object(req);
+    text_printf(&out, ",\"platform\":\"tensord\",\"max_batch_size\":%d", is.has_batch_axis ? INT32_MAX : 0);
+    write_ports(&out, "input", is.inputs, is.input_count, port, is.has_batch_axis);
+    write_ports(&out, "output", is.outputs, is.output_count, port, is.has_batch_axis);
+    text_put(&out, "}");
+    return reply_take_json_text(req, MHD_HTTP_OK, &out);
+}
+
+bool get_model_metadata(struct request *req) {
+    return !stored_program_find(req) || request_then(req, send_metadata, true);
+}
+
+bool get_model_config(struct request *req) {
+    return !stored_program_find(req) || request_then(req, send_config, true);
+}
