@@ -6,14 +6,11 @@ The data is E. Alpaydin and C. Kaynak's; see write_digits.py.
 Usage: train_digits.py URL
 """
 
-import io
-import json
 import sys
-import urllib.error
-import urllib.request
-from typing import Any
 
 import numpy as np
+import tensord
+from numpy.typing import NDArray
 from write_digits import split_digits
 
 STEPS = 300
@@ -48,52 +45,38 @@ UPDATE = "w1 -= rate * dw1; b1 -= rate * db1; w2 -= rate * dw2; b2 -= rate * db2
 ACCURACY = "mean(argmax(relu(test_images / 16 @ w1 + b1) @ w2 + b2, axis=1) == test_labels)"
 
 
-def call(method: str, url: str, body: bytes | dict[str, Any] | None = None) -> Any:
-    data = json.dumps(body).encode() if isinstance(body, dict) else body
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, data, method=method)) as reply:
-            return json.loads(reply.read() or "null")
-    except urllib.error.HTTPError as error:
-        sys.exit(f"{method} {url}: {json.load(error)['detail']}")
-    except urllib.error.URLError as error:
-        sys.exit(f"{method} {url}: {error.reason}")
-
-
-def train(session: str, backward: str) -> float:
+def train(session: tensord.Session, backward: str) -> float:
     """Trains from fresh weights, and returns the accuracy on the held-out digits."""
-    call("POST", f"{session}/run", {"program": INITIALISE, "store": WEIGHTS})
-    program = {"program": FORWARD + backward + UPDATE, "inputs": {"step": {}, "rate": {}}, "store": WEIGHTS}
-    call("PUT", f"{session}/programs/step", program)
+    session.run(INITIALISE, store=WEIGHTS)
+    program = session.put_program(
+        "step", FORWARD + backward + UPDATE, {"step": None, "rate": None}, store=WEIGHTS
+    )
     for step in range(STEPS):
-        inputs = {"step": step, "rate": 0.5 * (1 - step / STEPS)}
-        call("POST", f"{session}/programs/step/run", {"inputs": inputs})
-    return float(call("POST", f"{session}/run", {"program": ACCURACY})["result"]["data"])
+        program.run(step=step, rate=0.5 * (1 - step / STEPS))
+    return float(session.run(ACCURACY)["result"])
 
 
-def gradients(session: str, backward: str) -> list[float]:
+def gradients(session: tensord.Session, backward: str) -> NDArray[np.float32]:
     """All the gradients for one batch, at the session's weights."""
-    request = {"program": FORWARD + backward, "inputs": {"step": 0}, "outputs": GRADIENTS}
-    reply = call("POST", f"{session}/run", request)
-    return [float(value) for name in GRADIENTS for value in np.ravel(reply[name]["data"])]
+    reply = session.run(FORWARD + backward, step=0, outputs=GRADIENTS)
+    return np.concatenate([reply[name].ravel() for name in GRADIENTS])
 
 
 def main(url: str) -> None:
-    session = f"{url}/v1/sessions/{call('POST', f'{url}/v1/sessions')['name']}"
-    try:
+    with tensord.Client(url).session() as session:
         for name, array in split_digits().items():
-            npy = io.BytesIO()
-            np.save(npy, array)
-            call("PUT", f"{session}/tensors/{name}", npy.getvalue())
+            session.put(name, array)
         for way, backward in BACKWARD.items():
             print(f"held-out accuracy with {way}: {train(session, backward):.4f}")
-        automatic, explicit = (np.array(gradients(session, backward)) for backward in BACKWARD.values())
+        automatic, explicit = (gradients(session, backward) for backward in BACKWARD.values())
         print(f"largest gradient: {np.abs(automatic).max():.2e}")
         print(f"largest difference between the two ways: {np.abs(automatic - explicit).max():.2e}")
-    finally:
-        call("DELETE", session)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(sys.argv[1].rstrip("/"))
+    try:
+        main(sys.argv[1])
+    except tensord.Error as error:
+        sys.exit(str(error))

@@ -1,17 +1,23 @@
 """The examples in clients/examples/, run as a user runs them."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 
 import harness
 import numpy as np
-from harness import EXAMPLES
+from harness import EXAMPLES, ROOT
+from scipy import optimize, special, stats
+
+os.environ["PYTHONPATH"] = str(ROOT / "clients" / "python")  # the examples use this tree's package
 
 
 def labelled_values(output: str) -> dict:
-    return {label: json.loads(value) for label, value in (line.split(": ") for line in output.splitlines())}
+    return {
+        label: json.loads(value) for label, value in (line.split(": ", 1) for line in output.splitlines())
+    }
 
 
 class Examples(harness.DaemonTest):
@@ -46,6 +52,39 @@ class Examples(harness.DaemonTest):
         self.assertLess(
             printed["largest difference between the two ways"], 1e-4 * printed["largest gradient"]
         )
+
+    def test_the_tour_reaches_its_end(self) -> None:
+        replies = labelled_values(self.output_of(EXAMPLES / "tour.sh", f"{self.url}/"))
+        self.assertEqual(replies["a program"]["result"]["data"], [0, 2, 4, 6])
+        np.testing.assert_allclose(replies["a download"]["data"], [[1, 0], [0, 1], [0.6, 0.8]], rtol=1e-6)
+        self.assertEqual(replies["its run"]["label"], {"dtype": "uint8", "shape": [], "data": 9})
+        self.assertEqual(replies["an error"]["code"], "shape_mismatch")
+
+    def test_node_finds_numpys_neighbours(self) -> None:
+        printed = labelled_values(self.output_of("node", EXAMPLES / "search.mjs", self.url))
+        vectors = np.sin(np.arange(10000 * 64) ** 2).astype(np.float32).reshape(-1, 64)
+        distances = [np.linalg.norm(vectors - vectors[row], axis=1) for row in (7, 700, 7000)]
+        self.assertEqual(printed["nearest rows"], np.argsort(distances)[:, :3].tolist())
+        np.testing.assert_allclose(printed["column maxima"], vectors[:, :4].max(axis=0), rtol=1e-7)
+
+    def test_the_dirichlet_fit_is_scipys(self) -> None:
+        printed = labelled_values(self.output_of(sys.executable, EXAMPLES / "fit_dirichlet.py", self.url))
+        alpha, true = np.array(printed["alpha"]), [0.5, 2, 7, 30]
+        proportions = np.random.default_rng(0).dirichlet(true, size=100_000)
+        mean_log = np.log(proportions).mean(axis=0)
+        root = optimize.root(lambda a: special.psi(a.sum()) - special.psi(a) + mean_log, true, tol=1e-12)
+        np.testing.assert_allclose(alpha, root.x, rtol=1e-9)
+
+        best = stats.dirichlet.logpdf(proportions.T, alpha).sum()
+        for nudge in 1e-4 * np.vstack([np.eye(4), -np.eye(4)]):
+            self.assertLess(stats.dirichlet.logpdf(proportions.T, alpha * (1 + nudge)).sum(), best)
+
+    def test_error_feedback_makes_up_for_sparse_gradients(self) -> None:
+        output = self.output_of(sys.executable, EXAMPLES / "sparsify_gradients.py", self.url)
+        whole, sparse, with_feedback = labelled_values(output).values()
+        self.assertLess(whole, 1e-3)
+        self.assertLess(with_feedback, 1e-3)
+        self.assertGreater(sparse, 0.1)
 
 
 if __name__ == "__main__":
