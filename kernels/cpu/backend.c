@@ -15,6 +15,7 @@
 #define INLINE_SECONDS \
     100e-6 /* less work than this is done at once, rather than handed to the lane's thread */
 #define HUGE_PAGE (2 * MIB)
+enum { CACHE_LINE = 64 };
 enum { MOST_THREADS = 96 }; /* OpenBLAS ends the process if more than 128 call it at once */
 
 struct cpu_lane {
@@ -87,18 +88,26 @@ static bool cpu_poll(struct backend *backend, int index, enum lane_state *state,
     return *state != LANE_DONE || lane->ok || error_no_memory(err);
 }
 
+/* Faulting fresh pages in takes longer than most kernels do. So a large block asks for huge pages, and is
+ * aligned by hand, since glibc's aligned allocation never reuses a freed block for the next of that size.
+ * The pointer to free stands just before the address. */
 static bool cpu_alloc(struct backend *backend, size_t bytes, void **address, struct error *err) {
     (void)backend;
-    bool huge = bytes >= 2 * HUGE_PAGE; /* faulting small pages in takes longer than most kernels do */
-    if (fault_fires(FAULT_DEVICE_ALLOC) || posix_memalign(address, huge ? HUGE_PAGE : 64, bytes))
+    bool huge = bytes >= 2 * HUGE_PAGE;
+    size_t alignment = huge ? HUGE_PAGE : CACHE_LINE;
+    void *block;
+    if (fault_fires(FAULT_DEVICE_ALLOC) ||
+        posix_memalign(&block, huge ? sizeof block : alignment, alignment + bytes))
         return error_set(err, ERR_OUT_OF_MEMORY, "the host has no room for %zu more bytes", bytes);
+    *address = (char *)block + (alignment - (uintptr_t)block % alignment);
+    ((void **)*address)[-1] = block;
     if (huge) madvise(*address, bytes, MADV_HUGEPAGE);
     return true;
 }
 
 static void cpu_free(struct backend *backend, void *address) {
     (void)backend;
-    free(address);
+    if (address) free(((void **)address)[-1]);
 }
 
 static bool cpu_copy(struct backend *backend, void *to, const void *from, size_t bytes, struct error *err) {

@@ -4,7 +4,7 @@
 #include <cblas.h>
 #include <math.h>
 
-enum { HALF_BLOCK = 384, FLOPS_PER_THREAD = 1 << 22 };
+enum { HALF_BLOCK = 384, FLOPS_PER_THREAD = 1 << 22, FEWEST_IN_SPARE_PART = 256 * 256 };
 
 struct product_work {
     struct gemm gemm;
@@ -114,7 +114,9 @@ bool cpu_run_matmul(const struct cpu_context *cpu, const struct step *step) {
     int64_t matrices = g->batch * g->repeats, threads = CEIL_DIV(pool_threads(cpu->pool), matrices);
     double flops = 2.0 * (double)GREATER(g->m, 8) * (double)GREATER(g->n, 8) *
                    (double)g->k; /* a vector is bound by memory */
-    int64_t parts = (int64_t)fmax(1, fmin((double)threads, flops / FLOPS_PER_THREAD));
+    /* Among many threads one is late or slow, so there are spare parts, as far as packing stays cheap. */
+    int64_t each = LESSER(g->m * g->n / threads / FEWEST_IN_SPARE_PART, LESSER(threads / 4, 4));
+    int64_t parts = (int64_t)fmax(1, fmin((double)(threads * GREATER(each, 1)), flops / FLOPS_PER_THREAD));
     int64_t down = squarest_split(g->m, g->n, parts);
     work.block_rows = ROUND_UP(CEIL_DIV(g->m, down), 16);
     work.block_columns = ROUND_UP(CEIL_DIV(g->n, parts / down), 16);
