@@ -4,9 +4,7 @@
 #include "kernels/ops/integer.h"
 
 #ifndef __CUDACC_RTC__
-#ifndef __CUDACC_RTC__
 #include <math.h>
-#endif
 
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 32")

@@ -53,6 +53,23 @@ class Pages(harness.DaemonTest):
     def test_the_api_pages_commands_give_what_it_shows(self) -> None:
         self.check_transcript("docs/api.md")
 
+    def test_links_lead_to_files_and_headings(self) -> None:
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]:
+            prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+            for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+                with self.subTest(page=page.name, link=f"{path}#{heading}"):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if heading:
+                        titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                        self.assertIn(heading, [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles])
+
+    def test_the_readme_lists_every_page(self) -> None:
+        listed = re.findall(
+            r"\(docs/([\w-]+\.md)\)", " ".join(row[0] for row in table_rows("README.md", "Page"))
+        )
+        self.assertCountEqual(listed, [page.name for page in ROOT.glob("docs/*.md")])
+
     def test_the_api_page_lists_every_flag(self) -> None:
         flags = re.findall(r"^  (--[\w-]+)", self.output_of(self.executable, "--help"), re.MULTILINE)
         shown = re.findall(r"--[\w-]+", " ".join(row[0] for row in table_rows("docs/api.md", "Flag")))
