@@ -20,6 +20,7 @@ struct run {
     char *block;
     char *scratch;
     void *const *operands, *const *kept;
+    double deadline; /* by clock_now, or 0. Estimates can be far off, so a long kernel gives up past it. */
 };
 
 enum lane_state {
@@ -83,6 +84,9 @@ struct backend *cuda_backend_open(const struct backend_options *options, struct 
 
 /* Where a buffer starts, given where the block really is. */
 char *run_address(const struct run *run, char *block, int buffer);
+
+/* Fails with ERR_TIMEOUT past the run's deadline. */
+bool run_is_in_time(const struct run *run, struct error *err);
 
 /* A product as BLAS takes it, with the batch's requests folded in. Strides are in elements. */
 struct gemm {

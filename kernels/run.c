@@ -1,6 +1,13 @@
 /* What both back ends need to know of a run. */
 #include "kernels/backend.h"
 
+#include "proto/machine.h"
+
+bool run_is_in_time(const struct run *run, struct error *err) {
+    return run->deadline <= 0 || clock_now() <= run->deadline ||
+           error_set(err, ERR_TIMEOUT, "the request ran past its timeout, and was stopped");
+}
+
 char *run_address(const struct run *run, char *block, int buffer) {
     if (buffer < 0) return NULL;
     const struct buffer *b = &run->plan->buffers.items[buffer];

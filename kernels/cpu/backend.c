@@ -85,7 +85,7 @@ static bool cpu_submit(struct backend *backend, int index, const struct run *run
 static bool cpu_poll(struct backend *backend, int index, enum lane_state *state, struct error *err) {
     struct cpu_lane *lane = &cpu_of(backend)->lanes[index];
     *state = lane->busy ? LANE_WILL_WAKE : LANE_DONE;
-    return *state != LANE_DONE || lane->ok || error_no_memory(err);
+    return *state != LANE_DONE || lane->ok || (run_is_in_time(lane->run, err) && error_no_memory(err));
 }
 
 /* Faulting fresh pages in takes longer than most kernels do. So a large block asks for huge pages, and is

@@ -271,7 +271,9 @@ static bool run_tiles(void *context, int64_t first, int64_t end) {
     m.states = host_zalloc((size_t)kernel->instruction_count, sizeof *m.states);
     char *rooms = m.states ? host_zalloc(share_rooms(launch, m.states, tile_bytes) + 64, 1) : NULL;
     if (rooms) start_machine(&m, launch, rooms + (-(uintptr_t)rooms & 63), tile_bytes);
-    for (int64_t item = first; rooms && item < end; item++) {
+    int64_t item = first;
+    struct error overdue;
+    for (; rooms && item < end && (item == first || run_is_in_time(launch->cpu->run, &overdue)); item++) {
         m.chunk = item % kernel->chunks;
         m.tile.first_row = item / kernel->chunks * launch->tile_rows;
         m.tile.rows = LESSER(launch->tile_rows, launch->rows - m.tile.first_row);
@@ -279,7 +281,7 @@ static bool run_tiles(void *context, int64_t first, int64_t end) {
     }
     free(m.states);
     free(rooms);
-    return rooms != NULL;
+    return item == end;
 }
 
 bool cpu_run_kernel(const struct cpu_context *cpu, const struct step *step) {

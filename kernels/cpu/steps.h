@@ -1,4 +1,4 @@
-/* How the CPU runs each kind of step. They block, and fail only for want of host memory. */
+/* How the CPU runs each kind of step. They block, and fail only for want of host memory or of time. */
 #pragma once
 
 #include "kernels/backend.h"

@@ -151,5 +151,6 @@ bool lane_poll(struct lane *lane, enum lane_state *state, struct error *err) {
     *state = result == CUDA_ERROR_NOT_READY || (!result && lane->step < lane->end) ? LANE_BUSY : LANE_DONE;
     if (result == CUDA_ERROR_NOT_READY) return true;
     return driver_ok(result, "finish its work", err) &&
-           (*state == LANE_DONE || conclude(lane, enqueue(lane, err), err));
+           (*state == LANE_DONE ||
+            conclude(lane, run_is_in_time(lane->launch.run, err) && enqueue(lane, err), err));
 }
