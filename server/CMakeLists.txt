@@ -8,6 +8,7 @@ target_link_libraries(server PUBLIC kernels PkgConfig::microhttpd PkgConfig::gnu
 
 # The files that api/assets.c puts in the executable.
 file(GLOB assets CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
+list(APPEND assets ${PROJECT_SOURCE_DIR}/proto/openapi.json)
 foreach(asset IN LISTS assets)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${asset})
   string(MAKE_C_IDENTIFIER ${path} id)

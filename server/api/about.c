@@ -67,7 +67,7 @@ static void write_default(struct text *out, const char *python) {
         text_put(out, *python == 'N' ? "null" : *python == 'T' ? "true" : *python == 'F' ? "false" : python);
 }
 
-static void write_op(struct text *out, const struct op *op) {
+void describe_op(struct text *out, const struct op *op) {
     text_printf(out, "{\"name\":\"%s\",\"group\":\"%s\",\"summary\":\"", op->row.name, op->group);
     for (const char *c = op->row.summary; *c; c++) text_printf(out, *c == '"' ? "\\%c" : "%c", *c);
     text_put(out, "\",\"parameters\":[");
@@ -90,7 +90,7 @@ bool list_ops(struct request *req) {
     for (size_t i = 0; i < count; i++) {
         if (!op_is_public(&ops[i])) continue;
         text_put(&out, out.length ? ",\n" : "{\"ops\":[\n");
-        write_op(&out, &ops[i]);
+        describe_op(&out, &ops[i]);
     }
     text_put(&out, "\n]}");
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
@@ -100,6 +100,6 @@ bool get_op(struct request *req) {
     struct text out = {0};
     const struct op *op = catalogue_find_public(req->name, ERR_NOT_FOUND, &req->err);
     if (!op) return true;
-    write_op(&out, op);
+    describe_op(&out, op);
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }

@@ -5,6 +5,10 @@
 
 /* about.c */
 stage_fn get_health, get_readiness, get_info, list_ops, get_op;
+void describe_op(struct text *out, const struct op *op);
+
+/* openapi.c */
+stage_fn get_openapi;
 
 /* console.c. A request without a name gets the page. */
 stage_fn get_console_file;

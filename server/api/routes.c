@@ -37,6 +37,7 @@ const struct route routes[] = {
     {"GET", "/v1/ops/{op}", get_op},
     {"GET", "/v1/info", get_info},
     {"GET", "/metrics", get_metrics},
+    {"GET", "/openapi.json", get_openapi},
     {"GET", "/healthz", get_health, .is_public = true},
     {"GET", "/readyz", get_readiness, .is_public = true},
     {"GET", MODEL, get_model_metadata},

@@ -1,4 +1,4 @@
-#include "server/http/request.h"
+#include "server/http/router.h"
 
 #include <string.h>
 
@@ -87,8 +87,7 @@ void reply_with_error(struct request *req) {
     for (const char *c = req->err.message; *c; *end++ = *c++) /* it is printable ASCII */
         if (*c == '"' || *c == '\\') *end++ = '\\';
     *end = '\0';
-    bool is_inference = !strncmp(req->path, "/v2", 3) && (!req->path[3] || req->path[3] == '/');
-    (is_inference ? reply_with_inference_error : reply_with_problem)(req, detail);
+    (is_inference_path(req->path) ? reply_with_inference_error : reply_with_problem)(req, detail);
     if (info->status == MHD_HTTP_SERVICE_UNAVAILABLE) reply_add_header(req, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (info->status == MHD_HTTP_UNAUTHORIZED)
         reply_add_header(req, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");

@@ -99,6 +99,10 @@ static bool read_names(struct request *req, const struct captures *found) {
     return !session || (req->session = registry_find(&req->tenant->sessions, session, &req->err));
 }
 
+bool is_inference_path(const char *path) {
+    return !strncmp(path, "/v2", 3) && (!path[3] || path[3] == '/');
+}
+
 size_t router_route_count(void) {
     size_t count = 0;
     while (routes[count].method) count++;

@@ -10,6 +10,9 @@ extern const struct route routes[];
 
 size_t router_route_count(void);
 
+/* Whether it lies under /v2, where errors have the Open Inference Protocol's form. */
+bool is_inference_path(const char *path);
+
 /* Finds the route, who calls it, and what they name. False with the request's error set. */
 bool router_match(struct request *req);
 
