@@ -1,0 +1,8 @@
+/* Commands that do one thing to each of their words. */
+#pragma once
+
+#include "clients/c/tensorctl/invocation.h"
+
+/* Goes on past a failure, as rm does, and returns the status of the first. */
+enum status for_each_name(struct invocation *in, const char *session,
+                          bool (*act)(tensord_client *, const char *session, const char *name));

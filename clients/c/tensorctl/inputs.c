@@ -1,0 +1,125 @@
+#include "clients/c/tensorctl/inputs.h"
+
+#include "clients/c/library/bundle.h"
+#include "clients/c/tensorctl/files.h"
+#include "proto/npy.h"
+#include "proto/safetensors.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Copies a file's elements into row-major order and little-endian bytes. */
+static void arrange(char *out, const char *elements, const struct npy_header *header) {
+    const struct shape *shape = &header->type.shape;
+    size_t size = dtype_size(header->type.dtype);
+    if (!header->fortran_order && !header->big_endian) {
+        memcpy(out, elements, tensor_type_bytes(&header->type));
+        return;
+    }
+    for (int64_t i = 0, count = shape_count(shape); i < count; i++) {
+        int64_t from = header->fortran_order ? 0 : i;
+        for (int64_t rest = i, axis = shape->rank; header->fortran_order && axis--; rest /= shape->dim[axis])
+            from = from * shape->dim[axis] + rest % shape->dim[axis];
+        for (size_t byte = 0; byte < size; byte++)
+            *out++ = elements[(size_t)from * size + (header->big_endian ? size - 1 - byte : byte)];
+    }
+}
+
+static void add_npy(struct invocation *in, tensord_call *call, const char *name, const char *path,
+                    const struct text *bytes) {
+    struct npy_header header;
+    struct error err = {.message = "it ends within its header"};
+    size_t size;
+    if (bytes->length < NPY_PREFIX || !npy_header_size(bytes->data, &size, &err) || size > bytes->length ||
+        !npy_header_read(bytes->data, size, &header, &err))
+        fail(STATUS_FILE, "%s: %s", path, err.message);
+    if (bytes->length - size != tensor_type_bytes(&header.type))
+        fail(STATUS_FILE, "%s has %zu bytes of data, but its dtype and shape need %zu", path,
+             bytes->length - size, tensor_type_bytes(&header.type));
+    char *data = invocation_array(in, bytes->length - size, 1);
+    arrange(data, bytes->data + size, &header);
+    struct tensord_tensor tensor = tensor_of_type(name, &header.type, data);
+    tensord_call_add_tensor(call, &tensor);
+}
+
+static void add_safetensors(struct invocation *in, tensord_call *call, const char *name, const char *path,
+                            struct text *bytes) {
+    struct error err;
+    tensord_bundle *bundle = bundle_take(bytes, &err);
+    if (!bundle) fail(STATUS_FILE, "%s: %s", path, err.message);
+    size_t count = tensord_bundle_count(bundle);
+    if (name && count != 1)
+        fail(STATUS_USAGE, "%s holds %zu tensors; write @%s alone to give each its own name", path, count,
+             path);
+    for (size_t i = 0; i < count; i++) {
+        struct tensord_tensor tensor = *tensord_bundle_at(bundle, i);
+        if (name) tensor.name = name;
+        tensor.data = memcpy(invocation_array(in, tensor.bytes, 1), tensor.data, tensor.bytes);
+        tensord_call_add_tensor(call, &tensor);
+    }
+    tensord_bundle_destroy(bundle);
+}
+
+static void add_file(struct invocation *in, tensord_call *call, const char *name, const char *path) {
+    struct text bytes = file_read(path);
+    if (safetensors_has_magic(bytes.data, bytes.length))
+        add_safetensors(in, call, name, path, &bytes);
+    else if (!name)
+        fail(STATUS_USAGE, "%s is not safetensors, so it needs a name, as in x=@%s", path, path);
+    else if (npy_has_magic(bytes.data, bytes.length))
+        add_npy(in, call, name, path, &bytes);
+    else if (strlen(bytes.data) < bytes.length)
+        fail(STATUS_FILE, "%s is not npy, safetensors or JSON in UTF-8", path);
+    else
+        tensord_call_add_json(call, name, bytes.data);
+    text_clear(&bytes);
+}
+
+/* A bare word is a string: a stored tensor's name, a dtype or an op's mode. */
+static void add_value(tensord_call *call, const char *name, const char *value) {
+    static const char *const literals[][2] = {{"true", "true"},   {"True", "true"},        {"false", "false"},
+                                              {"False", "false"}, {"null", "null"},        {"None", "null"},
+                                              {"NaN", "NaN"},     {"Infinity", "Infinity"}};
+    bool is_word = isalpha((unsigned char)*value) || *value == '_';
+    for (size_t i = 0; is_word && i < COUNT(literals); i++)
+        if (!strcmp(value, literals[i][0])) value = literals[i][1], is_word = false;
+    struct text json = {0};
+    text_printf(&json, is_word ? "\"%s\"" : "%s", value);
+    tensord_call_add_json(call, name, string_of(&json));
+    text_clear(&json);
+}
+
+void inputs_add(struct invocation *in, tensord_call *call) {
+    for (const char *word; (word = take_word(in));) {
+        if (*word == '@') {
+            add_file(in, call, NULL, word + 1);
+            continue;
+        }
+        const char *equals = strchr(word, '=');
+        if (!equals || equals == word)
+            fail(STATUS_USAGE,
+                 "'%.80s' is not NAME=VALUE; put quotes around a program or value that has spaces", word);
+        const char *name = invocation_string(in, word, (size_t)(equals - word));
+        if (equals[1] == '@')
+            add_file(in, call, name, equals + 2);
+        else
+            add_value(call, name, equals + 1);
+    }
+}
+
+void inputs_declare(struct invocation *in, tensord_call *call) {
+    for (const char *word; (word = take_word(in));) {
+        size_t name_length = strcspn(word, "=");
+        const char *type = word + name_length + (word[name_length] == '='),
+                   *shape = type + strcspn(type, "[");
+        struct text json = {0};
+        text_put(&json, "{");
+        if (shape > type)
+            text_printf(&json, "\"dtype\":\"%.*s\"%s", (int)(shape - type), type, *shape ? "," : "");
+        if (*shape) text_printf(&json, "\"shape\":%s", shape);
+        text_put(&json, "}");
+        tensord_call_add_json(call, invocation_string(in, word, name_length),
+                              *type == '{' ? type : string_of(&json));
+        text_clear(&json);
+    }
+}

@@ -1,0 +1,9 @@
+/* A bar on stderr for the client's requests, if that is a terminal and there is no --quiet. */
+#pragma once
+
+#include "clients/c/tensorctl/invocation.h"
+
+void progress_start(const struct invocation *in, const char *label);
+
+/* Draws the last state, and ends its line. */
+void progress_end(const struct invocation *in);

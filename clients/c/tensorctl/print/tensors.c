@@ -1,0 +1,63 @@
+/* A bundle's names and dtypes were checked when it was read, so they need no escapes. */
+#include "clients/c/tensorctl/print/tensors.h"
+
+#include "clients/c/library/bundle.h"
+#include "clients/c/tensorctl/print/table.h"
+#include "clients/c/tensorctl/print/terminal.h"
+#include "proto/json_tensor.h"
+
+static struct tensor_type type_of(const struct tensord_tensor *tensor) {
+    struct tensor_type type;
+    struct error err;
+    if (!tensor_read_type(tensor, &type, &err)) fail(STATUS_BROKEN, "%s", err.message);
+    return type;
+}
+
+struct tensor_style tensors_style(const struct invocation *in) {
+    return (struct tensor_style){
+        flag_is_given(in, FLAG_JSON),
+        .array = {flag_count(in, FLAG_PRECISION, 8, 0, MAX_PRECISION), flag_is_given(in, FLAG_FULL)}};
+}
+
+void tensors_print_json(const tensord_bundle *bundle) {
+    const struct tensord_tensor *tensor;
+    struct text json = {0};
+    text_put(&json, "{");
+    for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
+        struct tensor_type type = type_of(tensor);
+        if (tensor->data && !tensor->bytes && json_tensor_weight(&type.shape) > MAX_JSON_ELEMENTS)
+            fail(STATUS_REFUSED, "%s is empty, but has too many rows for JSON", tensor->name);
+        text_printf(&json, "%s\"%s\":", i ? "," : "", tensor->name);
+        json_tensor_write(&json, &type, tensor->data);
+    }
+    text_put(&json, "}");
+    puts(string_of(&json));
+    text_clear(&json);
+}
+
+void tensors_print(const tensord_bundle *bundle, const struct tensor_style *style) {
+    if (style->json) {
+        tensors_print_json(bundle);
+        return;
+    }
+    const struct tensord_tensor *tensor;
+    for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
+        struct tensor_type type = type_of(tensor);
+        if (style->always_named || tensord_bundle_count(bundle) > 1 || !tensor->data)
+            printf("%s: %s %s%s\n", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape),
+                   tensor->data ? "" : ", stored");
+        if (tensor->data) array_print(&type, tensor->data, &style->array);
+    }
+}
+
+void tensors_print_list(const tensord_bundle *bundle) {
+    struct columns table = {"lllr"};
+    const struct tensord_tensor *tensor;
+    columns_add_row(&table, (const char *[]){"NAME", "DTYPE", "SHAPE", "SIZE"});
+    for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
+        struct tensor_type type = type_of(tensor);
+        columns_add_row(&table, (const char *[]){tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape),
+                                                 SIZE_TEXT((double)tensor->bytes)});
+    }
+    columns_finish(&table);
+}

@@ -1,0 +1,17 @@
+/* Bundles on stdout. */
+#pragma once
+
+#include "clients/c/tensorctl/invocation.h"
+#include "clients/c/tensorctl/print/array.h"
+
+struct tensor_style {
+    bool json;
+    bool always_named; /* otherwise a lone tensor has no heading */
+    struct array_style array;
+};
+
+struct tensor_style tensors_style(const struct invocation *in);
+
+void tensors_print(const tensord_bundle *bundle, const struct tensor_style *style);
+void tensors_print_json(const tensord_bundle *bundle);
+void tensors_print_list(const tensord_bundle *bundle); /* a table, without data */
