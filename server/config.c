@@ -44,8 +44,11 @@ static const struct flag {
     FLAG("max-batch", max_batch, COUNT, "N", "1024", "Most requests that run as one", 65536),
     FLAG("max-queue", max_queue, COUNT, "N", "4096", "Most of a tenant's requests that wait for the device",
          1 << 20),
+    FLAG("max-queue-wait", max_queue_wait, SECONDS, "SECONDS", "2",
+         "Expected wait in a queue past which a request gets 503; 0 for any"),
     FLAG("max-sessions", max_sessions, COUNT, "N", "10000", "Most sessions of a tenant", 1 << 24),
-    FLAG("max-connections", max_connections, COUNT, "N", "16384", "Most open connections", 1 << 20),
+    FLAG("max-connections", max_connections, COUNT, "N", "16384",
+         "Most open connections, which tenants share evenly when full", 1 << 20),
     FLAG("kernel-cache", kernel_cache, TEXT, "DIR", NULL,
          "Folder for compiled kernels, or '' for none (~/.cache/tensord)"),
     FLAG("state-dir", state_dir, TEXT, "DIR", NULL, "Folder that sessions are saved to and restored from"),
@@ -141,10 +144,8 @@ static void fit_to_machine(struct config *config) {
 bool config_read(struct config *config, int argc, char **argv, struct error *err) {
     *config = (struct config){0};
     struct option options[COUNT(flags) + 1] = {0};
-    for (size_t i = 0; i < COUNT(flags); i++) {
-
+    for (size_t i = 0; i < COUNT(flags); i++)
         options[i] = (struct option){flags[i].name, flags[i].type != FLAG_SWITCH};
-    }
     bool given[COUNT(flags)] = {0};
     opterr = optind = 0;
     for (int index, found; (found = getopt_long(argc, argv, ":", options, &index)) != -1;) {

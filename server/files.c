@@ -1,8 +1,10 @@
 #include "server/files.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define LONGEST_FILE (16 * MIB)
 
@@ -19,4 +21,12 @@ bool file_read_whole(const char *path, struct text *text, struct error *err) {
     }
     if (file) fclose(file);
     return whole;
+}
+
+int files_allow_most(void) {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}))
+        files.rlim_cur = files.rlim_max;
+    return (int)LESSER(files.rlim_cur, INT_MAX);
 }

@@ -38,7 +38,8 @@ static void reload_keys(struct service *service) {
         LOG(LOG_ERROR, "cannot reload the keys; the earlier ones stay", {"detail", err.message});
 }
 
-/* Each thread's heap would otherwise stay as large as its busiest moment made it. */
+/* The allocator returns only the top of each thread's heap by itself, so a daemon would otherwise stay about
+ * as large as its busiest moment made it. */
 static void return_free_memory(const struct service *service, unsigned long *requests_seen) {
     unsigned long requests = service->requests_numbered;
     if (requests != *requests_seen) malloc_trim(0);

@@ -6,6 +6,7 @@
 #include "server/monitor/traffic.h"
 #include "server/scheduler/scheduler.h"
 #include "server/state/store.h"
+#include "server/tenants/host_share.h"
 #include "server/tenants/keys.h"
 
 struct service {
@@ -16,11 +17,11 @@ struct service {
     struct tenants tenants;
     struct tenant *default_tenant; /* NULL with keys */
     struct keyring keys;
+    struct seats seats;
     struct store *store; /* NULL without a state folder */
     struct scheduler *scheduler;
     struct workers *workers;
     char instance[RANDOM_NAME_SIZE];
-    atomic_size_t host_bytes; /* that requests hold */
     atomic_ulong requests_numbered;
     atomic_bool restoring, draining;
     bool local_hosts_only;

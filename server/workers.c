@@ -1,6 +1,7 @@
 #include "server/workers.h"
 
 #include "proto/host.h"
+#include "proto/machine.h"
 
 #include <pthread.h>
 #include <utlist.h>
@@ -27,11 +28,15 @@ static void run_next(struct workers *workers, struct task_owner *owner) {
     DL_DELETE(owner->queue, task);
     DL_DELETE(workers->waiting, owner);
     if (owner->queue) DL_APPEND(workers->waiting, owner);
+    owner->queued--;
     owner->running++;
     workers->busy++;
     pthread_mutex_unlock(&workers->lock);
+    double began_at = clock_now();
     task->run(task);
+    double seconds = clock_now() - began_at;
     pthread_mutex_lock(&workers->lock);
+    owner->seconds_each = owner->queue ? backlog_learn(owner->seconds_each, seconds) : 0;
     owner->running--;
     workers->busy--;
 }
@@ -68,10 +73,16 @@ void workers_destroy(struct workers *workers) {
     free(workers);
 }
 
+struct backlog workers_backlog(const struct workers *workers, const struct task_owner *owner) {
+    double queued = owner->queued;
+    return (struct backlog){queued, queued * owner->seconds_each / GREATER(workers->count - 1, 1)};
+}
+
 void workers_submit(struct workers *workers, struct task_owner *owner, struct task *task) {
     pthread_mutex_lock(&workers->lock);
     if (!owner->queue) DL_APPEND(workers->waiting, owner);
     DL_APPEND(owner->queue, task);
+    owner->queued++;
     pthread_cond_signal(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
 }

@@ -1,23 +1,13 @@
 #include "server/api/bundle.h"
 
 #include "proto/json_tensor.h"
-#include "proto/machine.h"
 #include "proto/npy.h"
 #include "proto/safetensors.h"
+#include "server/api/download.h"
 
 #include <string.h>
 
-#define DOWNLOAD_BLOCK MIB
 enum { JSON_BYTES_PER_ELEMENT = 24, JSON_BYTES_PER_TENSOR = 80 }; /* near the most */
-
-struct download {
-    const char *header;
-    size_t header_length;
-    const struct shown_tensor **items; /* those with data, in the order in which they are sent */
-    size_t count, next;
-    size_t next_starts_at; /* in the body */
-    double began_at;
-};
 
 static double json_elements(const struct bundle *bundle) {
     double elements = 0;
@@ -85,67 +75,34 @@ static bool reply_in_json(struct request *req, unsigned status, const struct bun
     return reply_take_json_text(req, status, &out);
 }
 
-static ssize_t read_download(void *context, uint64_t position, char *out, size_t room) {
-    struct download *d = context;
-    if (position < d->header_length) {
-        room = LESSER(room, d->header_length - position);
-        memcpy(out, d->header + position, room);
-        return (ssize_t)room;
-    }
-    while (position - d->next_starts_at >= tensor_type_bytes(&d->items[d->next]->type))
-        d->next_starts_at += tensor_type_bytes(&d->items[d->next++]->type);
-    const struct shown_tensor *item = d->items[d->next];
-    size_t within = position - d->next_starts_at;
-    struct error err;
-    room = LESSER(room, tensor_type_bytes(&item->type) - within);
-    if (item->elements)
-        memcpy(out, item->elements + within, room);
-    else if (transfer_seconds_left(d->began_at, position) < 0 ||
-             !tensor_read(item->tensor, item->offset + within, out, room, &err))
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    return (ssize_t)room;
-}
-
-static bool write_header(struct request *req, struct download *d) {
-    struct text header = {0};
-    if (req->reply_format == FORMAT_NPY) npy_header_write(&header, &d->items[0]->type);
-    if (req->reply_format == FORMAT_SAFETENSORS) {
-        struct safetensors_entry *entries = request_array(req, d->count, sizeof *entries);
-        if (!entries) return false;
-        for (size_t i = 0; i < d->count; i++)
-            entries[i] = (struct safetensors_entry){d->items[i]->name, d->items[i]->type};
-        safetensors_header_write(&header, entries, d->count, NULL);
-    }
-    d->header =
-        header.failed ? NULL : arena_string(&req->arena, header.length ? header.data : "", header.length);
-    d->header_length = d->next_starts_at = header.length;
-    text_clear(&header);
-    return d->header || error_no_memory(&req->err);
+static bool write_header(struct request *req, struct text *header, const struct shown_tensor *const *items,
+                         size_t count) {
+    if (req->reply_format == FORMAT_NPY) npy_header_write(header, &items[0]->type);
+    if (req->reply_format != FORMAT_SAFETENSORS) return true;
+    struct safetensors_entry *entries = request_array(req, count, sizeof *entries);
+    if (!entries) return false;
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (struct safetensors_entry){items[i]->name, items[i]->type};
+    safetensors_header_write(header, entries, count, NULL);
+    return true;
 }
 
 static bool reply_in_binary(struct request *req, unsigned status, const struct bundle *bundle) {
-    struct download *d = request_array(req, 1, sizeof *d);
-    if (!d || !(d->items = request_array(req, bundle->count, sizeof(struct shown_tensor *)))) return true;
-    size_t total = 0;
-    for (size_t width = 8; width;
-         width /= 2) /* wider types first, so that every tensor is aligned in the file */
-        for (const struct shown_tensor *item = bundle->items; item < bundle->items + bundle->count; item++) {
-            if (!item->with_data || dtype_size(item->type.dtype) != width) continue;
-            d->items[d->count++] = item;
-            total += tensor_type_bytes(&item->type);
-        }
-    if (!write_header(req, d)) return true;
-    total += d->header_length;
-    size_t block = LESSER(GREATER(total, 1), DOWNLOAD_BLOCK);
-    if (!request_charge(req, block)) return true;
-    d->began_at = clock_now();
-    reply_take_response(req, status, format_table[req->reply_format].media_type,
-                        MHD_create_response_from_callback(total, block, read_download, d, NULL));
+    const struct shown_tensor **items = request_array(req, bundle->count, sizeof(struct shown_tensor *));
+    struct text header = {0};
+    size_t count = 0;
+    if (!items) return true;
+    /* Wider types come first, so that every tensor is aligned in the file. */
+    for (size_t width = 8; width; width /= 2)
+        for (const struct shown_tensor *item = bundle->items; item < bundle->items + bundle->count; item++)
+            if (item->with_data && dtype_size(item->type.dtype) == width) items[count++] = item;
+    if (!write_header(req, &header, items, count)) return true;
+    download_take_header(req, status, format_table[req->reply_format].media_type, &header, items, count);
     if (req->reply_format != FORMAT_RAW) return true;
-    struct shape_text shape = shape_format(&d->items[0]->type.shape);
-    bool has_axes = d->items[0]->type.shape.rank; /* a header cannot be empty, so rank 0 keeps its brackets */
+    struct shape_text shape = shape_format(&items[0]->type.shape);
+    bool has_axes = items[0]->type.shape.rank; /* a header cannot be empty, so rank 0 keeps its brackets */
     if (has_axes) shape.text[strlen(shape.text) - 1] = '\0';
-    reply_add_header(req, "Tensord-Dtype", dtype_name(d->items[0]->type.dtype));
+    reply_add_header(req, "Tensord-Dtype", dtype_name(items[0]->type.dtype));
     reply_add_header(req, "Tensord-Shape", shape.text + has_axes);
     return true;
 }

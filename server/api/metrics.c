@@ -2,6 +2,7 @@
 #include "server/api/handlers.h"
 #include "server/http/router.h"
 
+#include <malloc.h>
 #include <string.h>
 
 static void introduce(struct text *out, const char *name, const char *type, const char *help) {
@@ -37,6 +38,7 @@ static void write_levels(struct text *out, struct service *service) {
         sessions += registry_count(&tenant->sessions);
         waiting_turns += (size_t)tenant->waiting_turns;
     }
+    struct mallinfo2 heap = mallinfo2();
     const struct backend *backend = service->backend;
     const struct {
         const char *name, *help;
@@ -46,11 +48,17 @@ static void write_levels(struct text *out, struct service *service) {
          (size_t)scheduler_depth(service->scheduler)},
         {"tensord_waiting_stores", "Requests that wait for another to finish storing in their session.",
          waiting_turns},
+        {"tensord_connections", "Open connections.", (size_t)service->seats.open},
+        {"tensord_connections_displaced_total", "Connections that were closed to make room for others.",
+         service->seats.displaced},
         {"tensord_sessions", "Sessions of all tenants.", sessions},
         {"tensord_device_memory_used_bytes", "Stored tensors and working memory.", service->memory->used},
         {"tensord_device_memory_limit_bytes", "The limit on those.", service->memory->limit},
-        {"tensord_host_memory_used_bytes", "Bodies, queued inputs and unsent replies.", service->host_bytes},
+        {"tensord_host_memory_used_bytes", "Bodies, queued inputs and unsent replies.",
+         host_share_total(&service->tenants)},
         {"tensord_host_memory_limit_bytes", "The limit on those.", service->config.host_memory_limit},
+        {"tensord_heap_used_bytes", "All that the process has allocated and not freed.",
+         heap.uordblks + heap.hblkhd},
         {"tensord_program_cache_hits_total", "Programs that were found parsed.",
          service->engine.programs.hits},
         {"tensord_program_cache_misses_total", "Programs that were parsed.", service->engine.programs.misses},

@@ -1,43 +1,44 @@
 #include "server/api/reorder.h"
 
-#include <semaphore.h>
-
-struct awaited_job {
-    struct job job;
-    sem_t finished;
-};
-
-static void announce(struct job *job) {
-    sem_post(&CONTAINER_OF(job, struct awaited_job, job)->finished);
-}
-
-static bool run_plan(struct request *req, const struct ready_plan *ready, struct tensor **tensor) {
-    struct awaited_job awaited;
-    struct job *job = &awaited.job;
-    if (!job_init(job, &req->arena, ready, req->session->account, 1)) return error_no_memory(&req->err);
-    job->key->operands[0] = (*tensor)->address;
-    job->deadline = req->deadline;
-    job->err = &req->err;
-    job->done = announce;
-    sem_init(&awaited.finished, 0, 0);
-    scheduler_submit(req->service->scheduler, job);
-    while (sem_wait(&awaited.finished)) {
-    }
-    tensor_release(*tensor);
-    *tensor = job->kept[0];
-    return !req->err.code;
-}
-
-bool reorder_axes(struct request *req, struct tensor **tensor) {
+static struct ready_plan *plan_transpose(struct request *req, const struct tensor_type *type) {
     static const char text[] = "x = transpose(x)";
     struct engine *engine = &req->service->engine;
     struct program_source source = {text, sizeof text - 1, .stores = {(const char *[]){"x"}, 1}};
     struct known_program *known = engine_program(engine, &source, true, &req->err);
-    if (!known) return false;
-    struct trace_request trace = {&known->program, &(struct operand){OPERAND_STORED, (*tensor)->type}};
+    if (!known) return NULL;
+    struct trace_request trace = {&known->program, &(struct operand){OPERAND_STORED, *type}};
     struct ready_plan *ready = engine_plan(engine, known, &trace, true, &req->err);
-    bool ok = ready && run_plan(req, ready, tensor);
-    if (ready) cached_release(&ready->cached);
     cached_release(&known->cached);
-    return ok;
+    return ready;
+}
+
+static bool job_abandoned(struct job *job) {
+    return request_abandoned(CONTAINER_OF(job, struct reordering, job)->req);
+}
+
+static void job_done(struct job *job) {
+    struct request *req = CONTAINER_OF(job, struct reordering, job)->req;
+    request_continue(req, req->err.code ? NULL : req->next, false);
+}
+
+bool reorder_axes(struct request *req, struct reordering *reordering, const struct tensor *tensor,
+                  stage_fn *next) {
+    struct job *job = &reordering->job;
+    reordering->req = req;
+    if (!(reordering->ready = plan_transpose(req, &tensor->type))) return true;
+    if (!job_init(job, &req->arena, reordering->ready, request_account(req), 1))
+        return !error_no_memory(&req->err);
+    job->key->operands[0] = tensor->address;
+    job->deadline = req->deadline;
+    job->abandoned = job_abandoned;
+    job->done = job_done;
+    job->err = &req->err;
+    req->next = next;
+    scheduler_submit(req->service->scheduler, job);
+    return false;
+}
+
+void reordering_clear(struct reordering *reordering) {
+    if (reordering->job.kept) tensor_release(reordering->job.kept[0]);
+    if (reordering->ready) cached_release(&reordering->ready->cached);
 }

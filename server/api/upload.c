@@ -7,12 +7,12 @@
 
 #include "kernels/cpu/loops.h"
 #include "proto/json_tensor.h"
-#include "proto/machine.h"
 #include "proto/npy.h"
 
 #include <string.h>
 
 #define INTAKE_BLOCK MIB
+#define BEYOND_ANY_MEMORY ((size_t)1 << 62) /* where a sum of sizes stops, short of overflowing */
 
 struct upload {
     enum { SNIFFING, GATHERING_JSON, GATHERING_HEADER, AWAITING_MEMORY, STREAMING } phase;
@@ -21,16 +21,24 @@ struct upload {
     enum dtype as, dtype; /* from the query, or DT_NONE */
     struct safetensors_entry single;
     struct safetensors_header header;
-    bool fortran_order;
+    bool fortran_order, body_ended;
     struct intake intake;
+    struct reordering reordering;
     struct document document;
     struct binding *bindings;
+    struct wanted_tensor { /* for each binding */
+        struct tensor_type type;
+        const char *elements; /* if they came as JSON */
+    } * wanted;
     size_t count;
 };
+
+static stage_fn after_filling;
 
 static void release_upload(void *state) {
     struct upload *up = state;
     for (size_t i = 0; i < up->count; i++) tensor_release(up->bindings[i].tensor);
+    reordering_clear(&up->reordering);
     safetensors_header_clear(&up->header);
     document_clear(&up->document);
 }
@@ -58,28 +66,36 @@ static bool add_bindings(struct request *req, struct upload *up, size_t count) {
         return error_set(&req->err, ERR_TOO_LARGE, "the bundle is past the limit of %d tensors",
                          MAX_SESSION_TENSORS);
     up->bindings = request_array(req, count, sizeof *up->bindings);
-    up->count = up->bindings ? count : 0;
-    return up->bindings;
+    up->wanted = up->bindings ? request_array(req, count, sizeof *up->wanted) : NULL;
+    up->count = up->wanted ? count : 0;
+    return up->wanted;
 }
 
-/* Creates the tensors that are still missing, and gives them what came along with the header. */
-static bool allocate(struct request *req, struct upload *up, double patience) {
+/* Each gets what has come of it so far: all if it is JSON, or else what came along with the header. */
+static bool create_tensors(struct request *req) {
+    struct upload *up = req->state;
     for (size_t i = 0; i < up->count; i++) {
-        const struct safetensors_entry *entry = &up->intake.entries[i];
-        struct tensor_type type = {stored_dtype(req, up, entry->type.dtype), entry->type.shape};
-        struct tensor **tensor = &up->bindings[i].tensor;
-        if (!*tensor && !(*tensor = tensor_create(req->session->account, &type, patience, &req->err)))
-            return false;
+        const struct wanted_tensor *wanted = &up->wanted[i];
+        struct tensor *tensor = up->bindings[i].tensor = request_create_tensor(req, &wanted->type);
+        if (!tensor || (wanted->elements && !tensor_write(tensor, 0, wanted->elements,
+                                                          tensor_type_bytes(&wanted->type), &req->err)))
+            return true;
     }
-    up->phase = STREAMING;
-    return req->body.length == up->header_bytes ||
-           intake_feed(&up->intake, req->body.data + up->header_bytes, req->body.length - up->header_bytes,
-                       &req->err);
+    if (up->format != FORMAT_JSON) {
+        size_t early = req->body.length - up->header_bytes;
+        up->phase = STREAMING;
+        if (early && !intake_feed(&up->intake, req->body.data + up->header_bytes, early, &req->err))
+            return true;
+    }
+    return !up->body_ended || after_filling(req);
 }
 
-static bool await_memory(struct request *req) {
-    if (!allocate(req, req->state, req->deadline - clock_now())) request_release_state(req);
-    return true;
+static bool reserve_memory(struct request *req) {
+    const struct upload *up = req->state;
+    size_t bytes = 0;
+    for (size_t i = 0; i < up->count; i++)
+        bytes = LESSER(bytes + tensor_type_bytes(&up->wanted[i].type), BEYOND_ANY_MEMORY);
+    return request_then_with_memory(req, bytes, create_tensors);
 }
 
 static bool start_streaming(struct request *req, struct upload *up, const struct safetensors_entry *entries,
@@ -96,6 +112,7 @@ static bool start_streaming(struct request *req, struct upload *up, const struct
         enum dtype sent = entries[i].type.dtype, stored = stored_dtype(req, up, sent);
         if (stored != sent) growth = GREATER(growth, CEIL_DIV(dtype_size(stored), dtype_size(sent)));
         up->bindings[i].name = req->name ? req->name : entries[i].name;
+        up->wanted[i].type = (struct tensor_type){stored, entries[i].type.shape};
     }
     size_t block = LESSER(ROUND_UP(total, 8), INTAKE_BLOCK);
     up->intake = (struct intake){entries, up->bindings, count, up->intake.big_endian, .block_bytes = block};
@@ -104,9 +121,7 @@ static bool start_streaming(struct request *req, struct upload *up, const struct
         return false;
     up->intake.converted = up->intake.block + block;
     up->phase = AWAITING_MEMORY;
-    if (!allocate(req, up, 0) && up->phase == AWAITING_MEMORY && req->err.code == ERR_OVERLOADED)
-        req->err.code = ERR_NONE; /* running work is in the way, which a worker can wait for */
-    return !req->err.code;
+    return true;
 }
 
 static bool read_header(struct request *req, struct upload *up) {
@@ -192,15 +207,14 @@ bool receive_upload(struct request *req, const char *bytes, size_t length) {
                          : request_gather(req, bytes, length,
                                           up->phase == GATHERING_JSON ? MAX_JSON_BODY : INT64_MAX) &&
                                advance(req, up, false));
-    if (!ok) request_release_state(req); /* the rest of the body may be long in coming */
-    if (ok && up->phase == AWAITING_MEMORY) req->next = await_memory;
+    if (ok && up->phase == AWAITING_MEMORY) req->next = reserve_memory;
     return ok;
 }
 
 /* Untyped data is read straight as the dtype that it is to have; typed data is converted, as binary data is.
  */
-static bool store_json_tensor(struct request *req, struct upload *up, json_t *value,
-                              struct binding *binding) {
+static bool read_json_tensor(struct request *req, struct upload *up, json_t *value,
+                             struct wanted_tensor *wanted) {
     struct json_tensor given;
     if (!json_tensor_read(&up->document, value, &given, &req->err)) return false;
     struct reading as = {given.type.dtype != DT_NONE ? given.type.dtype : up->dtype};
@@ -217,26 +231,27 @@ static bool store_json_tensor(struct request *req, struct upload *up, json_t *va
         cpu_convert(elements + read_bytes, type.dtype, elements, as.dtype, count);
         elements += read_bytes;
     }
-    binding->tensor = tensor_create(req->session->account, &type, req->deadline - clock_now(), &req->err);
-    return binding->tensor && tensor_write(binding->tensor, 0, elements, tensor_type_bytes(&type), &req->err);
+    *wanted = (struct wanted_tensor){type, elements};
+    return true;
 }
 
-static bool store_json(struct request *req, struct upload *up) {
+static bool read_json(struct request *req, struct upload *up) {
     if (!request_parse(req, &up->document, req->body.data, req->body.length)) return false;
     json_t *root = up->document.root, *value;
     if (req->name)
         return add_bindings(req, up, 1) &&
-               (up->bindings->name = req->name, store_json_tensor(req, up, root, up->bindings));
+               (up->bindings->name = req->name, read_json_tensor(req, up, root, up->wanted));
     if (!json_is_object(root) && !document_is_empty(&up->document, root))
         return error_set(&req->err, ERR_INVALID_REQUEST,
                          "a bundle is an object of names and tensors, as in {\"w\": [1, 2]}");
     if (!add_bindings(req, up, json_object_size(root))) return false;
-    struct binding *binding = up->bindings;
+    size_t nth = 0;
     const char *name;
     json_object_foreach (root, name, value) {
-        binding->name = name;
+        up->bindings[nth].name = name;
         if (!name_check_tensor(name, &req->err)) return false;
-        if (!store_json_tensor(req, up, value, binding++)) return error_prefix(&req->err, name), false;
+        if (!read_json_tensor(req, up, value, &up->wanted[nth++]))
+            return error_prefix(&req->err, name), false;
     }
     return true;
 }
@@ -249,11 +264,8 @@ static bool commit_upload(struct request *req) {
     return true;
 }
 
-static bool complete_tensors(struct request *req) {
+static bool describe_tensors(struct request *req) {
     struct upload *up = req->state;
-    if (up->format == FORMAT_JSON ? !store_json(req, up)
-                                  : up->fortran_order && !reorder_axes(req, &up->bindings->tensor))
-        return true;
     struct bundle bundle = {request_array(req, up->count, sizeof *bundle.items), up->count,
                             .bare = req->name};
     if (!bundle.items) return true;
@@ -263,12 +275,34 @@ static bool complete_tensors(struct request *req) {
     return req->err.code || request_then_with_turn(req, commit_upload);
 }
 
+static bool take_transpose(struct request *req) {
+    struct upload *up = req->state;
+    struct tensor *as_it_came = up->bindings->tensor;
+    up->bindings->tensor = up->reordering.job.kept[0];
+    up->reordering.job.kept[0] = as_it_came;
+    return describe_tensors(req);
+}
+
+static bool transpose(struct request *req) {
+    struct upload *up = req->state;
+    return reorder_axes(req, &up->reordering, up->bindings->tensor, take_transpose);
+}
+
+static bool after_filling(struct request *req) {
+    struct upload *up = req->state;
+    if (up->phase == STREAMING && !intake_finish(&up->intake, &req->err)) return true;
+    return up->fortran_order ? request_then(req, transpose, true)
+                             : request_then(req, describe_tensors, up->count > 1);
+}
+
+static bool convert_json(struct request *req) {
+    return !read_json(req, req->state) || reserve_memory(req);
+}
+
 bool finish_upload(struct request *req) {
     struct upload *up = upload_of(req);
     if (!up || !advance(req, up, true)) return true;
-    if (up->phase == AWAITING_MEMORY && !req->suspended) return request_then(req, finish_upload, true);
-    if (up->phase == AWAITING_MEMORY && !allocate(req, up, req->deadline - clock_now())) return true;
-    if (up->phase == STREAMING && !intake_finish(&up->intake, &req->err)) return true;
-    return request_then(req, complete_tensors,
-                        up->format == FORMAT_JSON || up->fortran_order || up->count > 1);
+    up->body_ended = true;
+    if (up->phase == GATHERING_JSON) return request_then(req, convert_json, true);
+    return up->phase == AWAITING_MEMORY ? reserve_memory(req) : after_filling(req);
 }

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct listener {
@@ -53,13 +52,6 @@ static int listen_on(struct endpoint *at, struct error *err) {
     return fd;
 }
 
-static void allow_open_files(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files)) return;
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-}
-
 static void *accept_connections(void *context) {
     const struct listener *listener = context;
     for (;;) {
@@ -77,7 +69,6 @@ struct listener *listener_start(struct endpoint *endpoint, void (*take)(void *, 
                                 struct error *err) {
     int fd = listen_on(endpoint, err);
     if (fd < 0) return NULL;
-    allow_open_files();
     struct listener *listener = host_alloc(sizeof *listener);
     if (listener) *listener = (struct listener){fd, .take = take, .context = context};
     if (listener && !pthread_create(&listener->thread, NULL, accept_connections, listener)) return listener;

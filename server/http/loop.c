@@ -12,6 +12,7 @@
 
 /* A core that has gone idle takes 0.1 ms or more to wake, which a lone short request would notice. */
 #define SPIN_SECONDS 3e-3
+#define PATROL_SECONDS 0.5
 enum { JUST_WAKE = -1, ASKED_TO_END = -2 };
 
 struct http_loop {
@@ -22,6 +23,9 @@ struct http_loop {
     atomic_bool asleep;
     atomic_int connections, resumers;
     int suspended;
+    struct seats *seats;
+    struct connection *patrolled;
+    double next_patrol;
 };
 
 static _Thread_local struct http_loop *own_loop;
@@ -65,10 +69,56 @@ static void resume_connections(struct http_loop *loop) {
     }
 }
 
-static void count_connection(void *context, struct MHD_Connection *connection, void **slot,
-                             enum MHD_ConnectionNotificationCode event) {
-    (void)connection, (void)slot;
-    ((struct http_loop *)context)->connections += event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+static struct connection *add_connection(struct http_loop *loop, int fd) {
+    struct connection *connection = host_zalloc(1, sizeof *connection);
+    if (!connection) return shutdown(fd, SHUT_RDWR), NULL;
+    seats_arrive(loop->seats, &connection->seat, fd);
+    connection_enter(connection, AWAITING_REQUEST, clock_now());
+    DL_APPEND(loop->patrolled, connection);
+    return connection;
+}
+
+static void remove_connection(struct http_loop *loop, struct connection *connection) {
+    if (!connection) return;
+    DL_DELETE(loop->patrolled, connection);
+    seats_leave(loop->seats, &connection->seat);
+    free(connection);
+}
+
+/* The library closes the socket only after it has told us. */
+static void note_connection(void *context, struct MHD_Connection *connection, void **slot,
+                            enum MHD_ConnectionNotificationCode event) {
+    struct http_loop *loop = context;
+    bool started = event == MHD_CONNECTION_NOTIFY_STARTED;
+    loop->connections += started ? 1 : -1;
+    if (started)
+        *slot = add_connection(
+            loop, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        remove_connection(loop, *slot);
+}
+
+struct connection *http_loop_connection(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* The first that the library tells us of a request. */
+static void *note_request_line(void *context, const char *uri, struct MHD_Connection *connection) {
+    struct connection *own = http_loop_connection(connection);
+    (void)context, (void)uri;
+    if (own) connection_enter(own, READING_HEADERS, clock_now());
+    return NULL;
+}
+
+/* Returns the milliseconds until it is due again. */
+static unsigned patrol_if_due(struct http_loop *loop) {
+    struct connection *connection;
+    double now = clock_now();
+    if (now >= loop->next_patrol) {
+        DL_FOREACH (loop->patrolled, connection) connection_patrol(connection, now);
+        loop->next_patrol = now + PATROL_SECONDS;
+    }
+    return 1 + (unsigned)(1000 * (loop->patrolled ? loop->next_patrol - now : IDLE_SECONDS));
 }
 
 /* Returns false when asked to end. */
@@ -99,14 +149,14 @@ static void *serve_connections(void *context) {
     do {
         resume_connections(loop);
         MHD_run(loop->daemon);
-        MHD_UNSIGNED_LONG_LONG milliseconds = 60000;
-        MHD_get_timeout(loop->daemon, &milliseconds);
+        MHD_UNSIGNED_LONG_LONG milliseconds = patrol_if_due(loop), wanted;
+        if (MHD_get_timeout(loop->daemon, &wanted)) milliseconds = LESSER(milliseconds, wanted);
         if (cores_to_spare && milliseconds && loop->suspended == 1 && loop->connections <= 2)
             for (double end = clock_now() + SPIN_SECONDS;
                  !loop->resumed && clock_now() < end && !poll(watched, COUNT(watched), 0);) {
             }
         loop->asleep = true;
-        poll(watched, COUNT(watched), loop->resumed ? 0 : (int)LESSER(milliseconds, 60000));
+        poll(watched, COUNT(watched), loop->resumed ? 0 : (int)milliseconds);
         loop->asleep = false;
     } while (!watched[0].revents || read_mail(loop));
     return NULL;
@@ -119,14 +169,15 @@ static void destroy(struct http_loop *loop) {
     free(loop);
 }
 
-struct http_loop *http_loop_start(MHD_AccessHandlerCallback handler, void *context, bool tls,
-                                  const struct MHD_OptionItem *options) {
+struct http_loop *http_loop_start(struct seats *seats, MHD_AccessHandlerCallback handler, void *context,
+                                  bool tls, const struct MHD_OptionItem *options) {
     struct http_loop *loop = host_zalloc(1, sizeof *loop);
     if (!loop || pipe2(loop->mail, O_CLOEXEC)) return free(loop), NULL;
-    loop->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-                                        (tls ? MHD_USE_TLS : 0),
-                                    0, NULL, NULL, handler, context, MHD_OPTION_NOTIFY_CONNECTION,
-                                    count_connection, loop, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    loop->seats = seats;
+    loop->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0,
+        NULL, NULL, handler, context, MHD_OPTION_NOTIFY_CONNECTION, note_connection, loop,
+        MHD_OPTION_URI_LOG_CALLBACK, note_request_line, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     return loop->daemon && !pthread_create(&loop->thread, NULL, serve_connections, loop)
                ? loop
                : (destroy(loop), NULL);

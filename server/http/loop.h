@@ -5,8 +5,9 @@
  * out. */
 #pragma once
 
+#include "server/http/connection.h"
+
 #include <microhttpd.h>
-#include <stdbool.h>
 
 struct http_loop;
 
@@ -18,8 +19,8 @@ struct suspension {
 };
 
 /* The options end with MHD_OPTION_END. NULL on failure. */
-struct http_loop *http_loop_start(MHD_AccessHandlerCallback handler, void *context, bool tls,
-                                  const struct MHD_OptionItem *options);
+struct http_loop *http_loop_start(struct seats *seats, MHD_AccessHandlerCallback handler, void *context,
+                                  bool tls, const struct MHD_OptionItem *options);
 
 /* No connection may be suspended, or become so. */
 void http_loop_stop(struct http_loop *loop);
@@ -27,6 +28,9 @@ void http_loop_stop(struct http_loop *loop);
 /* Takes a connected socket. Threads: any. */
 void http_loop_take(struct http_loop *loop, int fd);
 int http_loop_connections(const struct http_loop *loop);
+
+/* Our record of the library's connection. NULL if there was no memory for one, and it is being closed. */
+struct connection *http_loop_connection(struct MHD_Connection *connection);
 
 /* Suspending is for the connection's handler. Resuming is for any thread, which must not touch it afterwards.
  */

@@ -4,8 +4,6 @@
 
 #include <poll.h>
 
-#define GRACE_SECONDS 10.0
-
 const struct format_info format_table[] = {
     [FORMAT_JSON] = {"json", "application/json"},
     [FORMAT_NPY] = {"npy", "application/x-npy"},
@@ -32,28 +30,13 @@ void *request_keep_state(struct request *req, size_t size, void (*release)(void 
 void request_release_state(struct request *req) {
     if (req->release_state) req->release_state(req->state);
     req->release_state = NULL;
-}
-
-static bool take_share(atomic_size_t *held, size_t bytes, size_t limit) {
-    if (atomic_fetch_add(held, bytes) + bytes <= limit) return true;
-    *held -= bytes;
-    return false;
+    if (req->reserved) account_refund(request_account(req), (struct charge){req->reserved});
+    req->reserved = 0;
 }
 
 bool request_charge(struct request *req, size_t bytes) {
-    struct service *service = req->service;
-    size_t limit = service->config.host_memory_limit;
-    size_t share = service->config.keys_file ? limit / 2 : limit; /* so that no tenant can take it all */
     if (!req->tenant) return error_set(&req->err, ERR_INVALID_REQUEST, "this route takes no body");
-    if (req->charged + bytes > share)
-        return error_set(&req->err, ERR_TOO_LARGE,
-                         "the request alone needs more than the host memory limit of %zu bytes", share);
-    if (take_share(&req->tenant->host_bytes, bytes, share)) {
-        if (take_share(&service->host_bytes, bytes, limit)) return req->charged += bytes, true;
-        req->tenant->host_bytes -= bytes;
-    }
-    return error_set(&req->err, ERR_OVERLOADED, "requests hold the host memory limit of %zu bytes; try again",
-                     share);
+    return host_share_take(&req->service->tenants, req->tenant, &req->charged, bytes, &req->err);
 }
 
 bool request_gather(struct request *req, const char *bytes, size_t length, size_t limit) {
@@ -73,18 +56,12 @@ bool request_parse(struct request *req, struct document *document, const char *t
 }
 
 bool request_abandoned(const struct request *req) {
-    struct pollfd peer = {
-        MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, POLLRDHUP};
-    return poll(&peer, 1, 0) > 0;
-}
-
-double transfer_seconds_left(double began_at, size_t bytes) {
-    return began_at + GRACE_SECONDS + (double)bytes / SLOWEST_BYTES_PER_SECOND - clock_now();
+    return poll(&(struct pollfd){req->client->seat.fd, POLLRDHUP}, 1, 0) > 0;
 }
 
 void request_suspend(struct request *req) {
     if (!req->suspended) http_loop_suspend(&req->suspension, req->connection);
-    req->suspended = true;
+    req->suspended = req->admitted = true;
 }
 
 static void run_on_worker(struct task *task) {
@@ -103,6 +80,10 @@ void request_continue(struct request *req, stage_fn *next, bool on_worker) {
 
 bool request_then(struct request *req, stage_fn *next, bool slow) {
     if (!slow || req->suspended) return next(req);
+    struct backlog ahead = workers_backlog(req->service->workers, &req->tenant->tasks);
+    if (!req->admitted &&
+        !backlog_admits(ahead, req->service->config.max_queue_wait, "parsing and planning", &req->err))
+        return true;
     request_suspend(req);
     request_continue(req, next, true);
     return false;
@@ -116,7 +97,10 @@ static void take_turn(struct turn *turn) {
 }
 
 bool request_then_with_turn(struct request *req, stage_fn *next) {
-    if (session_try_turn(req->session)) return req->holds_turn = true, next(req);
+    struct backlog ahead;
+    if (session_try_turn(req->session, &ahead)) return req->holds_turn = true, next(req);
+    if (!backlog_admits(ahead, req->service->config.max_queue_wait, "storing in this session", &req->err))
+        return true;
     if (++req->tenant->waiting_turns > req->service->config.max_queue) {
         req->tenant->waiting_turns--;
         return request_fail(req, ERR_OVERLOADED,

@@ -24,17 +24,17 @@ struct route {
     stage_fn *handle; /* once the body has ended */
     unsigned query;   /* a bit for each key that it takes */
     /* Takes the body piece by piece, on the HTTP thread. Without it, the body gathers in `body`.
-     * If it sets `next`, that stage runs on a worker before more of the body is taken. */
+     * If it sets `next`, that stage runs, and may wait, before more of the body is taken. */
     bool (*receive)(struct request *, const char *bytes, size_t length);
     bool is_public; /* it needs no key, and is served while the daemon starts and stops */
 };
 
-#define SLOWEST_BYTES_PER_SECOND (16.0 * KIB)
 #define QUICK_BYTES (32 * KIB) /* of text, beyond which reading or writing it belongs on a worker */
 
 struct request {
     struct service *service;
     struct MHD_Connection *connection;
+    struct connection *client;
     const char *method, *path; /* as they came */
     char id[MAX_LABEL + 1];
     const char *other_origin; /* of a page that --cors-origin lets in */
@@ -46,8 +46,11 @@ struct request {
     int64_t declared_length; /* or -1 */
     struct text body;
     struct arena arena;
-    size_t received, discarded, charged;
-    double arrived_at, began_at, paused_at, deadline;
+    size_t discarded;
+    struct host_charge charged;
+    size_t reserved; /* of device memory, for tensors that it has yet to create */
+    double arrived_at, deadline;
+    double body_seconds_left; /* while it is paused */
 
     void *state; /* the handler's */
     void (*release_state)(void *);
@@ -55,7 +58,8 @@ struct request {
     struct suspension suspension;
     struct task task;
     struct turn turn;
-    bool suspended, holds_turn, handling, has_own_timeout;
+    bool suspended, holds_turn, handling, body_paused;
+    bool admitted; /* work has been spent on it, so a backlog for the workers no longer refuses it */
 
     struct error err; /* once it has a code, that is the reply */
     unsigned status;
@@ -86,10 +90,6 @@ bool request_parse(struct request *req, struct document *document, const char *t
 /* Whether the client has hung up. Threads: any, while the request is suspended. */
 bool request_abandoned(const struct request *req);
 
-/* How long a transfer that began then may pause before it falls below the slowest rate; negative once it has.
- */
-double transfer_seconds_left(double began_at, size_t bytes);
-
 /* A stage calls this before it publishes the request to another thread, which then calls request_continue. */
 void request_suspend(struct request *req);
 void request_continue(struct request *req, stage_fn *next, bool on_worker);
@@ -97,6 +97,16 @@ void request_continue(struct request *req, stage_fn *next, bool on_worker);
 /* These end a stage: `return request_then(req, next, slow)`. A slow stage goes to a worker. */
 bool request_then(struct request *req, stage_fn *next, bool slow);
 bool request_then_with_turn(struct request *req, stage_fn *next);
+
+/* request_memory.c. Device memory is the session's, or without one the tenant's. */
+struct account *request_account(const struct request *req);
+
+/* Ends a stage. Reserves the bytes, first waiting for running work if that is in the way; after a wait,
+ * `next` runs on a worker. What its tensors do not use goes back with the request's state. */
+bool request_then_with_memory(struct request *req, size_t bytes, stage_fn *next);
+
+/* Out of what is reserved. Its elements are not set. NULL with the error set. */
+struct tensor *request_create_tensor(struct request *req, const struct tensor_type *type);
 
 /* Passes the session's turn on, if the request holds it. */
 void request_end_turn(struct request *req);

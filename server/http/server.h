@@ -1,4 +1,4 @@
-/* The service on a socket, through libmicrohttpd. */
+/* The service on a socket: starting the listener and the HTTP threads, and stopping them. */
 #pragma once
 
 #include "server/service.h"

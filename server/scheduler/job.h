@@ -1,4 +1,4 @@
-/* One request's run of one plan. */
+/* One request's run of one plan, or its wait for memory. */
 #pragma once
 
 #include "kernels/engine.h"
@@ -13,7 +13,7 @@ struct job {
 
     /* Jobs with equal keys may run as one. Their owner keeps what the key points to alive. */
     struct job_key {
-        const struct ready_plan *ready;
+        const struct ready_plan *ready; /* NULL if the job is only to reserve `wanted` */
         struct account *account;
         size_t most_together;
         void *operands[]; /* device addresses; NULL for the others */
@@ -23,6 +23,7 @@ struct job {
     char *image;          /* with the inputs; it gets the outputs */
     struct tensor *block; /* or the image is on the device */
     struct tensor **kept; /* gets a tensor for each of the plan's kept results */
+    size_t wanted;        /* bytes of lasting memory */
     double deadline;
     bool (*abandoned)(struct job *); /* may be NULL */
     void (*done)(struct job *);

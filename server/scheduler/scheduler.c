@@ -8,9 +8,8 @@
 #include <time.h>
 #include <utlist.h>
 
-#define LINGER_SECONDS                                                                   \
-    200e-6 /* of spinning after work, since being woken takes longer than a small kernel \
-            */
+/* Of spinning after work, since being woken takes longer than a small kernel. */
+#define LINGER_SECONDS 200e-6
 #define SWEEP_SECONDS 0.05
 
 struct scheduler {
@@ -64,9 +63,10 @@ static bool admit_arrivals(struct scheduler *s) {
     if (!s->inbox) return false;
     LL_FOREACH_SAFE (atomic_exchange(&s->inbox, NULL), job, next) LL_PREPEND(arrivals, job);
     LL_FOREACH_SAFE (arrivals, job, next) {
-        if (queue_add(&s->queue, job)) continue;
-        (void)error_no_memory(job->err);
-        complete(s, job);
+        bool queued =
+            backlog_admits(queue_ahead_of(&s->queue, job), s->limits.longest_wait, "the device", job->err) &&
+            (queue_add(&s->queue, job) || error_no_memory(job->err));
+        if (!queued) complete(s, job);
     }
     return true;
 }
@@ -81,30 +81,32 @@ static void note_if_lost(struct scheduler *s, const struct error *failure) {
 static void finish_batch(struct scheduler *s, int index, const struct error *failure) {
     if (failure) note_if_lost(s, failure);
     struct job *jobs = lane_finish(&s->lanes[index], failure), *job, *next;
+    if (!failure) queue_note_pace(&s->queue, s->running[index], jobs);
     queue_note_flight(s->running[index], -1);
     queue_tidy(&s->queue, s->running[index]);
     s->queue.epoch++;
     LL_FOREACH_SAFE (jobs, job, next) complete(s, job);
 }
 
+static void complete_first(struct scheduler *s, struct gathering *gathering, const struct error *failure) {
+    struct job *job = gathering->jobs;
+    queue_remove(&s->queue, gathering, job);
+    queue_tidy(&s->queue, gathering);
+    if (failure) *job->err = *failure;
+    complete(s, job);
+}
+
 static void start_batch(struct scheduler *s, int index, struct gathering *gathering) {
     struct lane *lane = &s->lanes[index];
     struct job *jobs = NULL, *job = gathering->jobs;
     struct error err;
-    int64_t batch =
-        LESSER(gathering->count, LESSER(s->limits.largest_batch, (int64_t)gathering->key->most_together));
+    int64_t batch = LESSER(gathering->count, queue_batch_limit(&s->queue, gathering->key));
+    queue_lift_claim(&s->queue, gathering);
     enum reservation outcome = lane_reserve(lane, job, &batch, &err);
-    if (outcome == FITS_LATER) {
-        gathering->blocked_during = s->queue.epoch;
-        return;
-    }
-    if (outcome == NEVER_FITS) {
-        queue_remove(&s->queue, gathering, job);
-        queue_tidy(&s->queue, gathering);
-        *job->err = err;
-        complete(s, job);
-        return;
-    }
+    if (outcome == FITS_LATER)
+        queue_await_memory(&s->queue, gathering, lane->charge.lasting + lane->charge.working);
+    if (outcome == NEVER_FITS) complete_first(s, gathering, &err);
+    if (outcome != RESERVED) return;
     for (int64_t i = 0; i < batch; i++) {
         job = gathering->jobs;
         queue_remove(&s->queue, gathering, job);
@@ -115,6 +117,26 @@ static void start_batch(struct scheduler *s, int index, struct gathering *gather
     histogram_observe(&s->batch_sizes, 1, (unsigned long)batch);
     s->running[index] = gathering;
     if (!lane_start(lane, jobs, batch, &err)) finish_batch(s, index, &err);
+}
+
+/* Jobs without a plan need no lane. Returns whether one ended. */
+static bool grant_memory(struct scheduler *s) {
+    bool ended = false;
+    if (!s->queue.planless || s->refusing) return false;
+    TABLE_FOREACH (entry, &s->queue.gatherings) {
+        struct gathering *gathering = gathering_of(entry);
+        struct error err;
+        if (gathering->key->ready || gathering->blocked_during == s->queue.epoch) continue;
+        size_t wanted = gathering->jobs->wanted;
+        queue_lift_claim(&s->queue, gathering);
+        enum reservation outcome = account_reserve(gathering->key->account, (struct charge){wanted}, &err);
+        if (outcome == FITS_LATER)
+            queue_await_memory(&s->queue, gathering, wanted);
+        else
+            complete_first(s, gathering, outcome == RESERVED ? NULL : &err);
+        ended |= outcome != FITS_LATER;
+    }
+    return ended;
 }
 
 /* The first lane has the device's priority, so it is kept for short work. */
@@ -200,6 +222,7 @@ static void *schedule(void *context) {
         active |= admit_arrivals(s);
         double now = clock_now();
         if (s->queue.count && (now > s->next_sweep || s->refusing)) sweep(s, now);
+        active |= grant_memory(s);
         active |= start_batches(s);
         if (active)
             last_active = now;
@@ -214,7 +237,7 @@ struct scheduler *scheduler_create(struct backend *backend, struct scheduler_lim
     if (!s) return (void)error_no_memory(err), NULL;
     s->backend = backend;
     s->limits = limits;
-    s->queue.epoch = 1;
+    s->queue = (struct queue){.largest_batch = limits.largest_batch, .epoch = 1};
     sem_init(&s->alarm, 0, 0);
     backend->wake = wake;
     backend->wake_context = s;

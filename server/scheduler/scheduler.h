@@ -9,8 +9,9 @@ struct scheduler;
 
 struct scheduler_limits {
     int largest_batch;
-    int longest_queue;  /* of each tenant */
-    bool among_tenants; /* then one that has long work running leaves the last free lane to the others */
+    int longest_queue;   /* of each tenant */
+    double longest_wait; /* that a newcomer may be expected to have, or 0 for any */
+    bool among_tenants;  /* then one that has long work running leaves the last free lane to the others */
 };
 
 struct scheduler *scheduler_create(struct backend *backend, struct scheduler_limits limits,

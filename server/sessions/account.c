@@ -33,13 +33,20 @@ static bool defers_to_tenant(const struct account *account) {
     return account->parent && account->parent->parent && account->limit >= account->parent->limit;
 }
 
+/* Every lane might come to hold as much working memory as this charge, and the claim must fit even then. */
+static bool crosses_claim(const struct account *account, struct charge charge) {
+    size_t overtaking = charge.lasting + charge.working * (size_t)account->backend->lanes;
+    return account->claimed &&
+           account->used - account->working + account->claimed + overtaking > account->limit;
+}
+
 enum reservation account_reserve(struct account *account, struct charge charge, struct error *err) {
     size_t wanted = charge.lasting + charge.working;
     enum reservation outcome = RESERVED;
     pthread_mutex_lock(&ledger);
     for (const struct account *a = account; wanted && a && outcome != NEVER_FITS; a = a->parent) {
         size_t limit = a->limit, used = a->used;
-        if (used + wanted <= limit || defers_to_tenant(a)) continue;
+        if ((used + wanted <= limit && !crosses_claim(a, charge)) || defers_to_tenant(a)) continue;
         outcome = used - a->working + wanted <= limit ? FITS_LATER : NEVER_FITS;
         error_format(
             err, ERR_OUT_OF_MEMORY,
@@ -52,6 +59,12 @@ enum reservation account_reserve(struct account *account, struct charge charge, 
     }
     pthread_mutex_unlock(&ledger);
     return outcome;
+}
+
+void account_claim(struct account *account, size_t bytes) {
+    pthread_mutex_lock(&ledger);
+    for (; account; account = account->parent) account->claimed = bytes;
+    pthread_mutex_unlock(&ledger);
 }
 
 void account_refund(struct account *account, struct charge charge) {

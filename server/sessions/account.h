@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "server/backlog.h"
 
 struct account {
     atomic_int references;
@@ -11,11 +12,14 @@ struct account {
     const char *owner; /* "session", "tenant" or "daemon" */
     atomic_size_t limit, used;
     size_t working; /* the part of `used` that running work will give back */
+    size_t claimed; /* by whoever has waited longest for that */
     /* Seconds of the device that it has had as a tenant, and among its tenant's sessions. The scheduler's
      * alone. */
     double served, share;
-    int long_batches; /* of a tenant, on the device; likewise */
-    atomic_int jobs;  /* of a tenant, waiting or running */
+    int long_batches;                    /* of a tenant, on the device; likewise */
+    struct backlog backlog;              /* of its own jobs, when last added up; likewise */
+    atomic_int jobs;                     /* of a tenant, waiting or running */
+    atomic_size_t records, record_limit; /* host memory of a tenant's stored programs and tensors' names */
 };
 
 /* Work without a session is charged to its tenant directly. */
@@ -37,4 +41,9 @@ void account_release(struct account *account);
 
 /* All or nothing. FITS_LATER means once running work has ended; `err` is set for that too. */
 enum reservation account_reserve(struct account *account, struct charge charge, struct error *err);
+
+/* Keeps room for one who waits: later reservations wait too, unless they leave that many bytes free once the
+ * work that is now running has ended. There is one claim at a time, and 0 bytes lift it. */
+void account_claim(struct account *account, size_t bytes);
+
 void account_refund(struct account *account, struct charge charge);

@@ -1,5 +1,7 @@
 #include "server/sessions/session.h"
 
+#include "proto/machine.h"
+
 #include <string.h>
 #include <utlist.h>
 
@@ -18,30 +20,55 @@ static struct named *find(const struct table *table, const char *name) {
     return named_of(table_find(table, name, strlen(name)));
 }
 
-static struct named *find_or_add(struct table *table, const char *name, struct error *err) {
+static bool charge_records(struct session *session, size_t bytes, struct error *err) {
+    struct account *tenant = session->account->parent;
+    size_t limit = tenant->record_limit;
+    if (atomic_fetch_add(&tenant->records, bytes) + bytes <= limit) return true;
+    tenant->records -= bytes;
+    return error_set(
+        err, ERR_OVERLOADED,
+        "stored programs and tensors' names hold their limit of %zu bytes of host memory; delete some",
+        limit);
+}
+
+static void refund_records(struct session *session, size_t bytes) {
+    session->account->parent->records -= bytes;
+}
+
+static size_t record_bytes(const char *name) {
+    return sizeof(struct named) + sizeof(struct tensor) + strlen(name);
+}
+
+static size_t text_bytes(const char *program) {
+    return program ? strlen(program) : 0;
+}
+
+static struct named *find_or_add(struct session *session, struct table *table, const char *name,
+                                 struct error *err) {
     struct named *named = find(table, name);
-    if (named) return named;
+    if (named || !charge_records(session, record_bytes(name), err)) return named;
     size_t length = strlen(name);
     named = host_zalloc(1, sizeof *named + length + 1);
     if (named && table_add(table, &named->entry, memcpy(named->name, name, length + 1), length)) return named;
+    refund_records(session, record_bytes(name));
     free(named);
     return (void)error_no_memory(err), NULL;
 }
 
-static void drop_if_unbound(struct table *table, struct named *named) {
-    if (!named || named->tensor || named->program) return;
+static void drop(struct session *session, struct table *table, struct named *named) {
     table_remove(table, &named->entry);
+    refund_records(session, record_bytes(named->name) + text_bytes(named->program));
+    tensor_release(named->tensor);
+    free(named->program);
     free(named);
 }
 
-static void drop_all(struct table *table) {
-    TABLE_FOREACH (entry, table) {
-        struct named *named = named_of(entry);
-        table_remove(table, entry);
-        tensor_release(named->tensor);
-        free(named->program);
-        free(named);
-    }
+static void drop_if_unbound(struct session *session, struct table *table, struct named *named) {
+    if (named && !named->tensor && !named->program) drop(session, table, named);
+}
+
+static void drop_all(struct session *session, struct table *table) {
+    TABLE_FOREACH (entry, table) drop(session, table, named_of(entry));
 }
 
 struct session *session_create(struct account *tenant, const char *name) {
@@ -66,8 +93,8 @@ void session_close(struct session *session) {
     session->bytes = 0;
     session->deleted = true;
     pthread_mutex_unlock(&session->lock);
-    drop_all(&tensors);
-    drop_all(&programs);
+    drop_all(session, &tensors);
+    drop_all(session, &programs);
 }
 
 void session_release(struct session *session) {
@@ -101,27 +128,41 @@ void session_configure(struct session *session, struct session_settings settings
     pthread_mutex_unlock(&session->lock);
 }
 
-static bool take_turn_or_queue(struct session *session, struct turn *turn) {
+bool session_try_turn(struct session *session, struct backlog *ahead) {
     pthread_mutex_lock(&session->lock);
     bool was_free = !session->turn_taken;
     session->turn_taken = true;
-    if (!was_free && turn) DL_APPEND(session->waiting, turn);
+    *ahead = (struct backlog){session->waiting_count, session->waiting_count * session->seconds_per_turn};
     pthread_mutex_unlock(&session->lock);
     return was_free;
 }
 
-bool session_try_turn(struct session *session) {
-    return take_turn_or_queue(session, NULL);
+void session_await_turn(struct session *session, struct turn *turn) {
+    pthread_mutex_lock(&session->lock);
+    bool was_free = !session->turn_taken;
+    session->turn_taken = true;
+    if (!was_free) DL_APPEND(session->waiting, turn);
+    session->waiting_count += !was_free;
+    pthread_mutex_unlock(&session->lock);
+    if (was_free) turn->granted(turn);
 }
 
-void session_await_turn(struct session *session, struct turn *turn) {
-    if (take_turn_or_queue(session, turn)) turn->granted(turn);
+static void pass_turn_locked(struct session *session, struct turn *next) {
+    double now = clock_now();
+    if (session->turn_passed_at)
+        session->seconds_per_turn = backlog_learn(session->seconds_per_turn, now - session->turn_passed_at);
+    session->turn_passed_at = now;
+    DL_DELETE(session->waiting, next);
+    session->waiting_count--;
 }
 
 void session_end_turn(struct session *session) {
     pthread_mutex_lock(&session->lock);
     struct turn *next = session->waiting;
-    if (next) DL_DELETE(session->waiting, next);
+    if (next)
+        pass_turn_locked(session, next);
+    else
+        session->turn_passed_at = session->seconds_per_turn = 0;
     session->turn_taken = next;
     pthread_mutex_unlock(&session->lock);
     if (next) next->granted(next);
@@ -197,7 +238,7 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
     /* All that can fail comes first, and leaves only names without tensors, which go before the lock does. */
     bool ok = still_exists(session, err);
     for (size_t i = 0; ok && i < count; i++)
-        ok = !bindings[i].tensor || find_or_add(&session->tensors, bindings[i].name, err);
+        ok = !bindings[i].tensor || find_or_add(session, &session->tensors, bindings[i].name, err);
     if (ok && table_count(&session->tensors) > MAX_SESSION_TENSORS)
         ok = error_set(err, ERR_TOO_LARGE, "the session would be past its limit of %d tensors",
                        MAX_SESSION_TENSORS);
@@ -210,7 +251,7 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
             bindings[i].tensor = replaced;
             session->version++;
         }
-        drop_if_unbound(&session->tensors, named);
+        drop_if_unbound(session, &session->tensors, named);
     }
     pthread_mutex_unlock(&session->lock);
     return ok;
@@ -228,18 +269,22 @@ bool session_put_program(struct session *session, const char *name, const char *
     if (text && !copy) return error_no_memory(err);
     if (text) memcpy(copy, text, strlen(text) + 1);
     pthread_mutex_lock(&session->lock);
-    struct named *named = still_exists(session, err) ? find_or_add(&session->programs, name, err) : NULL;
+    struct named *named =
+        still_exists(session, err) ? find_or_add(session, &session->programs, name, err) : NULL;
     bool ok = named && (!text || table_count(&session->programs) <= MAX_SESSION_PROGRAMS ||
                         error_set(err, ERR_TOO_LARGE, "the session is at its limit of %d programs",
                                   MAX_SESSION_PROGRAMS));
+    size_t before = named ? text_bytes(named->program) : 0, after = text_bytes(text);
+    ok = ok && (after <= before || charge_records(session, after - before, err));
     if (ok) {
         char *replaced = named->program;
+        if (after < before) refund_records(session, before - after);
         *existed = replaced;
         named->program = copy;
         copy = replaced;
         session->version += text || replaced;
     }
-    drop_if_unbound(&session->programs, named);
+    drop_if_unbound(session, &session->programs, named);
     pthread_mutex_unlock(&session->lock);
     free(copy);
     return ok;

@@ -34,6 +34,8 @@ struct session {
     size_t bytes;
     bool has_own_limit, deleted, turn_taken;
     struct turn *waiting;
+    int waiting_count;
+    double turn_passed_at, seconds_per_turn; /* since the turn was last free */
 };
 
 struct binding {
@@ -73,8 +75,8 @@ struct session_snapshot {
 bool session_snapshot(struct session *session, struct session_snapshot *snapshot, struct error *err);
 void session_snapshot_clear(struct session_snapshot *snapshot);
 
-/* Takes the turn if it is free. */
-bool session_try_turn(struct session *session);
+/* Takes the turn if it is free, and otherwise tells what waits for it. */
+bool session_try_turn(struct session *session, struct backlog *ahead);
 
 /* Calls turn->granted, perhaps at once and on any thread, when the turn has passed to it. */
 void session_await_turn(struct session *session, struct turn *turn);

@@ -2,6 +2,17 @@
 
 #include <string.h>
 
+#define LEAST_RECORD_LIMIT (64 * MIB) /* a session that is full of tensors always fits */
+
+/* What sessions keep on the host lasts, so it has a limit apart from that of requests, and of the same size.
+ */
+static void divide_records(const struct tenants *tenants) {
+    const struct config *config = tenants->config;
+    size_t each = config->host_memory_limit / (config->keys_file ? tenants->count : 1);
+    for (struct tenant *tenant = tenants->first; tenant; tenant = tenant->next)
+        tenant->sessions.account->record_limit = GREATER(each, LEAST_RECORD_LIMIT);
+}
+
 struct tenant *tenants_open(struct tenants *tenants, const char *name) {
     struct tenant *tenant = tenants->first;
     while (tenant && strcmp(tenant->name, name) != 0) tenant = tenant->next;
@@ -16,6 +27,8 @@ struct tenant *tenants_open(struct tenants *tenants, const char *name) {
     memcpy(tenant->name, name, strnlen(name, MAX_LABEL));
     tenant->next = tenants->first;
     tenants->first = tenant;
+    tenants->count++;
+    divide_records(tenants);
     return tenant;
 }
 

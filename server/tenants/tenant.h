@@ -4,6 +4,7 @@
 
 #include "server/config.h"
 #include "server/sessions/registry.h"
+#include "server/tenants/seats.h"
 #include "server/workers.h"
 
 #define DEFAULT_TENANT "default" /* everyone's, without keys */
@@ -13,12 +14,14 @@ struct tenant {
     char name[MAX_LABEL + 1];
     struct registry sessions;
     struct task_owner tasks;
+    struct seat_row seats;
     atomic_size_t host_bytes; /* that its requests hold */
     atomic_int waiting_turns; /* its requests behind another that stores */
 };
 
 struct tenants {
     _Atomic(struct tenant *) first; /* a list that only grows, so it can be walked without a lock */
+    atomic_size_t count, common_host_bytes;
     struct account *memory;
     const struct config *config;
 };

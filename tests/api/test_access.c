@@ -1,6 +1,7 @@
 /* Who may call: keys, TLS, and the rules for web pages. */
 #include "tests/api/support/daemon.h"
 #include "tests/api/support/operator.h"
+#include "tests/api/support/wire.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -227,6 +228,22 @@ static void tensors_travel_whole_through_tls(void **state) {
     EXPECT("plain HTTP", status_of("GET /healthz") == 0);
 }
 
+static void the_limit_on_connections_speaks_tls(void **state) {
+    (void)state;
+    int without_handshake[50];
+    setenv("TENSORD_MAX_CONNECTIONS", "1", true);
+    daemon_start(keys_flag(BOTH_KEYS, tls_flags("own.pem", "own.key")));
+    unsetenv("TENSORD_MAX_CONNECTIONS");
+    EACH_ROW (wire, without_handshake) *wire = wire_connect();
+    AWAIT(wire_count_cut(without_handshake, COUNT(without_handshake)) == COUNT(without_handshake) - 17);
+    trust("own.pem");
+    EXCHANGE("the only seat", INFO, NULL, 200, NULL, BEARER ALICE);
+    assert_true(command_succeeds("curl -s --noproxy '*' --cacert %s/own.pem -H '" BEARER BOB "' %s/v1/info | "
+                                 "grep -q '503.*limit of 1 connections'",
+                                 folder, client_url()));
+    EACH_ROW (wire, without_handshake) close(*wire);
+}
+
 static void a_bad_certificate_stops_the_start(void **state) {
     (void)state;
     expect_refused_start(tls_flags("own.pem", "other.key"), 2, "*must be a PEM certificate and its*");
@@ -247,6 +264,7 @@ int main(void) {
         DAEMON_TEST(listed_origins_may_call),
         DAEMON_TEST(a_star_lets_every_origin_call),
         DAEMON_TEST(tensors_travel_whole_through_tls),
+        DAEMON_TEST(the_limit_on_connections_speaks_tls),
         DAEMON_TEST(a_bad_certificate_stops_the_start),
     };
     return cmocka_run_group_tests(tests, make_certificates, remove_certificates);

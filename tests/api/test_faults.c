@@ -23,12 +23,13 @@ static struct service *service;
 static void reset(void) {
     status_of("DELETE " SESSION);
     status_of("DELETE /v1/sessions/t");
-    AWAIT(!service->memory->used && !service->host_bytes);
+    AWAIT(!service->memory->used && !host_share_total(&service->tenants) &&
+          !service->default_tenant->sessions.account->records);
     EXCHANGE("a session", "PUT " SESSION, NULL, 201);
     EXCHANGE("a tensor", "PUT " SESSION "/tensors/x", "[3, 1, 2]", 201);
     EXCHANGE("a program", "PUT " SESSION "/programs/p",
              "{'program': 'x = x * k', 'inputs': {'k': {}}, 'store': 'x'}", 201);
-    AWAIT(!service->host_bytes);
+    AWAIT(!host_share_total(&service->tenants));
     engine_clear(&service->engine);
     engine_init(&service->engine, service->backend);
 }

@@ -106,6 +106,26 @@ static void host_memory_is_limited_and_comes_back(void **state) {
     EXCHANGE("a long reply", RUN, "zeros(1000000)", 413, PROBLEM(too_large, "host memory"));
 }
 
+static void stored_programs_cannot_fill_the_host(void **state) {
+    (void)state;
+    static char program[MIB - KIB] = "1 #";
+    char line[64];
+    memset(program + 3, 'x', sizeof program - 4);
+    daemon_start_with_session("--host-memory-limit 16MiB");
+    for (int i = 0; i <= 64; i++) {
+        snprintf(line, sizeof line, "PUT " SESSION "/programs/p%d", i);
+        EXCHANGE("a program", line, program, i < 64 ? 201 : 503,
+                 i < 64 ? NULL : PROBLEM(overloaded, "stored programs*67108864"));
+    }
+    EXCHANGE("it left no name", "GET " SESSION, NULL, 200, "*'programs':64,*");
+    EXCHANGE("replacing one by its like", "PUT " SESSION "/programs/p0", program, 200);
+    EXCHANGE("or by a shorter", "PUT " SESSION "/programs/p0", "1", 200);
+    EXCHANGE("makes room", line, program, 201);
+    EXCHANGE("and so does deleting", "DELETE " SESSION, NULL, 204);
+    EXCHANGE("the session", "PUT " SESSION, NULL, 201);
+    EXCHANGE("for a new one", line, program, 201);
+}
+
 static void a_body_that_cannot_fit_is_refused_unsent(void **state) {
     (void)state;
     daemon_start_with_session("--memory-limit 1MiB");
@@ -118,6 +138,7 @@ int main(void) {
         DAEMON_TEST(a_session_holds_only_so_much),
         DAEMON_TEST(device_memory_is_limited_at_every_level),
         DAEMON_TEST(host_memory_is_limited_and_comes_back),
+        DAEMON_TEST(stored_programs_cannot_fill_the_host),
         DAEMON_TEST(a_body_that_cannot_fit_is_refused_unsent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

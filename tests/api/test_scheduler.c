@@ -28,7 +28,7 @@ static struct {
     struct service *service;
     struct backend *device;
     struct known_program *program;
-    struct ready_plan *ready;
+    struct ready_plan *ready, *large; /* the second, if any, needs far more working memory */
     struct account *sessions[SESSIONS];
     struct arena arena;
     struct test_job jobs[MOST_JOBS];
@@ -62,6 +62,7 @@ static int stop(void **state) {
     size_t used = rig.service->memory->used;
     EACH_ROW (session, rig.sessions) account_release(*session);
     cached_release(&rig.ready->cached);
+    if (rig.large) cached_release(&rig.large->cached);
     cached_release(&rig.program->cached);
     service_destroy(rig.service);
     arena_clear(&rig.arena);
@@ -81,7 +82,7 @@ static bool is_abandoned(struct job *job) {
 struct order {
     int64_t input;
     int session;
-    bool alone, overdue;
+    bool alone, overdue, large;
 };
 
 static struct test_job *submit(struct order order) {
@@ -90,8 +91,9 @@ static struct test_job *submit(struct order order) {
     struct job *job = &test->job;
     struct operand operand = input_operand(&order.input);
     test->input = order.input;
-    assert_true(job_init(job, &rig.arena, rig.ready, rig.sessions[order.session], 1));
-    assert_true(image_write_inputs(&rig.ready->plan, &operand, job->image, &test->err));
+    const struct ready_plan *ready = order.large ? rig.large : rig.ready;
+    assert_true(job_init(job, &rig.arena, ready, rig.sessions[order.session], 1));
+    assert_true(image_write_inputs(&ready->plan, &operand, job->image, &test->err));
     if (order.alone) job->key->most_together = 1;
     job->deadline = order.overdue ? 0 : INFINITY;
     job->abandoned = is_abandoned;
@@ -110,7 +112,7 @@ static struct test_job *occupy(int lanes, struct order order) {
 }
 
 static void expect_end(const struct test_job *test, enum error_code code) {
-    const struct plan *plan = &rig.ready->plan;
+    const struct plan *plan = &test->job.key->ready->plan;
     int64_t output;
     AWAIT(test->completions);
     assert_int_equal(test->err.code, code);
@@ -239,6 +241,55 @@ static void a_job_waits_for_memory_that_running_work_holds(void **state) {
     expect_end(other, ERR_NONE);
 }
 
+/* The daemon's limit becomes what the large plan needs, and that many of the usual one. */
+static void add_large_plan(size_t spare) {
+    static const char text[] = "take(sort(arange(100000) * 3 + i * 0), i)";
+    struct error err;
+    struct program_source source = {text, strlen(text), .default_outputs = true};
+    struct known_program *program = engine_program(&rig.service->engine, &source, true, &err);
+    struct operand operand = input_operand(&(int64_t){0});
+    struct trace_request trace = {&program->program, &operand};
+    EXPECT(err.message, (rig.large = engine_plan(&rig.service->engine, program, &trace, true, &err)));
+    cached_release(&program->cached);
+    rig.service->memory->limit =
+        plan_region_bytes(&rig.large->plan, REGION_SCRATCH, 1) + spare * working_bytes(1);
+}
+
+static void small_jobs_cannot_keep_a_large_one_from_its_memory(void **state) {
+    (void)state;
+    start(SORTED_LOOKUP, 4, SHORT_STEP, 8, 100);
+    add_large_plan(0);
+    occupy(1, (struct order){1, .alone = true});
+    struct test_job *large = occupy(1, (struct order){2, .session = 1, .large = true});
+    for (int i = 0; i < 6; i++) SUBMIT(i, .session = i % SESSIONS, .alone = true);
+    puppet_expect_held(rig.device, 1); /* though they would fit */
+    assert_int_equal(account_reserve(rig.sessions[2], (struct charge){1}, &(struct error){0}), FITS_LATER);
+    expect_own_answers(0);
+    for (int i = 2; i < rig.count; i++) assert_true(rig.jobs[i].job.started_at >= large->job.ended_at);
+}
+
+static void small_jobs_that_leave_it_room_go_first(void **state) {
+    (void)state;
+    start(SORTED_LOOKUP, 4, SHORT_STEP, 8, 100);
+    add_large_plan(4);
+    occupy(1, (struct order){1, .large = true});
+    occupy(1, (struct order){2, .session = 1, .large = true});
+    occupy(2, (struct order){3, .session = 2});
+    expect_own_answers(0);
+}
+
+static void a_claim_on_memory_ends_with_its_job(void **state) {
+    (void)state;
+    start(SORTED_LOOKUP, 4, SHORT_STEP, 8, 100);
+    add_large_plan(0);
+    occupy(1, (struct order){1, .alone = true});
+    struct test_job *large = occupy(1, (struct order){2, .session = 1, .large = true});
+    occupy(1, (struct order){3, .alone = true});
+    large->abandoned = true;
+    expect_end(large, ERR_UNAVAILABLE);
+    puppet_expect_held(rig.device, 2);
+}
+
 static void a_batch_shrinks_to_the_memory_that_there_is(void **state) {
     (void)state;
     start(SORTED_LOOKUP, 1, SHORT_STEP, 64, 100);
@@ -299,6 +350,9 @@ int main(void) {
         cmocka_unit_test_teardown(a_long_plan_stops_between_slices_once_nobody_waits, stop),
         cmocka_unit_test_teardown(a_full_queue_refuses_at_once, stop),
         cmocka_unit_test_teardown(a_job_waits_for_memory_that_running_work_holds, stop),
+        cmocka_unit_test_teardown(small_jobs_cannot_keep_a_large_one_from_its_memory, stop),
+        cmocka_unit_test_teardown(small_jobs_that_leave_it_room_go_first, stop),
+        cmocka_unit_test_teardown(a_claim_on_memory_ends_with_its_job, stop),
         cmocka_unit_test_teardown(a_batch_shrinks_to_the_memory_that_there_is, stop),
         cmocka_unit_test_teardown(a_lost_device_fails_everything_from_then_on, stop),
         cmocka_unit_test_teardown(lanes_may_finish_and_fail_in_any_order, stop),

@@ -88,20 +88,49 @@ static void without_keys_the_limit_is_the_daemons(void **state) {
     EXCHANGE("as reported", "GET /v1/info", NULL, 200, "*'memory':{'used':0,'limit':1048576}*");
 }
 
+static char padded_seven[MIB];
+
+/* Sends all but the last of that many bytes. */
+static int hold_host_memory(const char *key, size_t bytes) {
+    memset(padded_seven, ' ', sizeof padded_seven);
+    padded_seven[0] = '7';
+    client_use_key(key);
+    double before = metric_value("tensord_host_memory_used_bytes");
+    int wire = wire_open("POST /v1/run", bytes);
+    wire_send(wire, padded_seven, bytes - 1);
+    AWAIT(metric_value("tensord_host_memory_used_bytes") >= before + (double)bytes - 1);
+    return wire;
+}
+
+static void finish_holding(int wire) {
+    wire_send(wire, " ", 1);
+    wire_expect(wire, 200, RESULT(int64, "[]", "7"));
+}
+
 static void host_memory_runs_out_for_one_tenant(void **state) {
     (void)state;
-    static char program[800000];
-    memset(program, ' ', sizeof program);
-    program[0] = '7';
     start_daemon("--host-memory-limit 2MiB");
-    int unfinished = wire_open(RUN, sizeof program);
-    wire_send(unfinished, program, sizeof program - 1);
-    AWAIT(metric_value("tensord_host_memory_used_bytes") >= sizeof program - 1);
-    EXCHANGE("past her half", RUN, program, 503, PROBLEM(overloaded, "host memory"), .length = 400000);
+    int unfinished = hold_host_memory(ALICE, 800000);
+    EXCHANGE("past her half", RUN, padded_seven, 503, PROBLEM(overloaded, "host memory"), .length = 400000);
     client_use_key(BOB);
-    EXCHANGE("within his", RUN, program, 200, RESULT(int64, "[]", "7"), .length = 400000);
-    wire_send(unfinished, " ", 1);
-    wire_expect(unfinished, 200, RESULT(int64, "[]", "7"));
+    EXCHANGE("within his", RUN, padded_seven, 200, RESULT(int64, "[]", "7"), .length = 400000);
+    finish_holding(unfinished);
+}
+
+/* Each of the three has 300,000 bytes of its own, and 900,000 are common. */
+static void two_tenants_cannot_take_the_host_memory_of_a_third(void **state) {
+    (void)state;
+    daemon_start(keys_flag(BOTH_KEYS "carol:carol-key\n", "--host-memory-limit 1800000"));
+    int hers = hold_host_memory(ALICE, 890000), his = hold_host_memory(BOB, 600000);
+    EXCHANGE("the rest of his half", "POST /v1/run", padded_seven, 503,
+             PROBLEM(overloaded, "own 300000 bytes*common"), .length = 290000);
+    client_use_key("carol-key");
+    EXCHANGE("her own", "POST /v1/run", padded_seven, 200, RESULT(int64, "[]", "7"), .length = 290000);
+    EXCHANGE("more", "POST /v1/run", padded_seven, 503, PROBLEM(overloaded, "common"), .length = 400000);
+    finish_holding(hers);
+    finish_holding(his);
+    AWAIT(metric_value("tensord_host_memory_used_bytes") == 0);
+    EXCHANGE("once it is free", "POST /v1/run", padded_seven, 200, NULL, .length = 890000);
 }
 
 static void expect_zeros(const char *line, const char *program, size_t count) {
@@ -267,6 +296,7 @@ int main(void) {
         DAEMON_TEST(device_memory_and_sessions_run_out_for_one_tenant),
         DAEMON_TEST(without_keys_the_limit_is_the_daemons),
         DAEMON_TEST(host_memory_runs_out_for_one_tenant),
+        DAEMON_TEST(two_tenants_cannot_take_the_host_memory_of_a_third),
         DAEMON_TEST(recycled_memory_shows_nothing_of_its_last_owner),
         cmocka_unit_test_teardown(a_full_queue_neither_refuses_nor_delays_another_tenant, stop_held),
         cmocka_unit_test_teardown(the_last_lane_is_kept_for_another_tenant, stop_held),

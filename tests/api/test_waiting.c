@@ -1,5 +1,6 @@
 /* What happens to requests while the device is busy: the whole server in this process, on a held device. */
 #include "tests/api/support/embedded.h"
+#include "tests/api/support/files.h"
 #include "tests/api/support/puppet.h"
 #include "tests/api/support/wire.h"
 
@@ -98,10 +99,10 @@ static void a_failed_or_departed_writer_passes_the_turn_on(void **state) {
 
 #define RAW_UPLOAD(name, bytes) "PUT " SESSION "/tensors/" name "?dtype=uint8&shape=" #bytes
 
-static void uploads_wait_for_working_memory(void **state) {
+static void uploads_wait_for_working_memory_without_a_thread(void **state) {
     (void)state;
     static const char chunks[] = "d\r\n0123456789abc\r\n2\r\nde\r\n1\r\nf\r\n0\r\n\r\n", zeros[50000];
-    start("--worker-threads=8");
+    start("--worker-threads=1");
     int running = run_and_hold("sum(sort(arange(100000) + n))");
     service->memory->limit = service->memory->used;
     int uploads[] = {wire_request("PUT " SESSION "/tensors/json", "[1, 2, 3, 4]"),
@@ -111,14 +112,42 @@ static void uploads_wait_for_working_memory(void **state) {
                      wire_open(RAW_UPLOAD("long", 50000), sizeof zeros)};
     wire_send(uploads[3], chunks, strlen(chunks));
     wire_send(uploads[4], zeros, sizeof zeros);
-    usleep(300000); /* nothing fails if this is too short, but they would not have to wait */
-    EXCHANGE("others are served meanwhile", GET_N, NULL, 200, N_IS(0));
+    int departed = wire_request(RAW_UPLOAD("departed", 2), "01");
+    AWAIT(scheduler_depth(service->scheduler) == 2 + COUNT(uploads));
+    close(departed);
+    AWAIT(scheduler_depth(service->scheduler) == 1 + COUNT(uploads));
+    EXCHANGE("the only worker is free", "GET " SESSION "/tensors", NULL, 200, "{'n':" TYPE(int64, "[]") "}");
     EACH_ROW (upload, uploads) assert_false(wire_has_reply(*upload));
     puppet_let_go(device);
     wire_expect(running, 200, RESULT(int64, "[]", "4999950000"));
     EACH_ROW (upload, uploads) wire_expect(*upload, 201, NULL);
     EXCHANGE("whole", "GET " SESSION "/tensors/whole?format=raw", NULL, 200, "0123456789abcdef");
     EXCHANGE("chunked", "GET " SESSION "/tensors/chunked?format=raw", NULL, 200, "0123456789abcdef");
+}
+
+static void an_upload_waits_for_memory_no_longer_than_its_timeout(void **state) {
+    (void)state;
+    static const char zeros[50000];
+    start("--request-timeout=1");
+    int running = run_and_hold("sum(sort(arange(100000) + n))");
+    service->memory->limit = service->memory->used;
+    EXCHANGE("streaming", RAW_UPLOAD("x", 50000), zeros, 503, PROBLEM(timeout, "waited"),
+             "Content-Type: application/octet-stream", .length = sizeof zeros);
+    close(running);
+}
+
+static void an_upload_waits_to_be_transposed_without_a_thread(void **state) {
+    (void)state;
+    start("--worker-threads=1");
+    struct text file = npy_file(1, "|u1", true, "(2, 3)", "adbecf", 6);
+    int upload = wire_open("PUT " SESSION "/tensors/x", file.length);
+    wire_send(upload, file.data, file.length);
+    text_clear(&file);
+    puppet_expect_held(device, 1);
+    EXCHANGE("the only worker is free", "GET " SESSION "/tensors", NULL, 200, "{'n':" TYPE(int64, "[]") "}");
+    puppet_let_go(device);
+    wire_expect(upload, 201, TYPE(uint8, "[2,3]"));
+    EXCHANGE("in order", "GET " SESSION "/tensors/x?format=raw", NULL, 200, "abcdef");
 }
 
 static void draining_lets_running_requests_finish(void **state) {
@@ -136,9 +165,9 @@ static void past_the_drain_timeout_what_has_not_started_is_refused(void **state)
     (void)state;
     start("--drain-timeout=0");
     int running = run_and_hold("n + 1");
-    size_t held = service->host_bytes;
+    size_t held = host_share_total(&service->tenants);
     int queued = wire_request(RUN, "n + 2");
-    AWAIT(service->host_bytes > held);
+    AWAIT(host_share_total(&service->tenants) > held);
     embedded_drain();
     wire_expect(queued, 503, PROBLEM(unavailable, "stopping"));
     puppet_let_go(device);
@@ -166,7 +195,9 @@ int main(void) {
         cmocka_unit_test_teardown(a_deleted_session_takes_no_more_writes, stop),
         cmocka_unit_test_teardown(a_timeout_stores_nothing, stop),
         cmocka_unit_test_teardown(a_failed_or_departed_writer_passes_the_turn_on, stop),
-        cmocka_unit_test_teardown(uploads_wait_for_working_memory, stop),
+        cmocka_unit_test_teardown(uploads_wait_for_working_memory_without_a_thread, stop),
+        cmocka_unit_test_teardown(an_upload_waits_for_memory_no_longer_than_its_timeout, stop),
+        cmocka_unit_test_teardown(an_upload_waits_to_be_transposed_without_a_thread, stop),
         cmocka_unit_test_teardown(draining_lets_running_requests_finish, stop),
         cmocka_unit_test_teardown(past_the_drain_timeout_what_has_not_started_is_refused, stop),
         cmocka_unit_test_teardown(a_lost_device_fails_requests_and_health_checks, stop),

@@ -41,7 +41,7 @@ void embedded_stop(void) {
         registry_clear(&tenant->sessions); /* the tenant itself must outlive the workers */
         tenant->sessions.account = NULL;
     }
-    size_t device_bytes = service->memory->used, host_bytes = service->host_bytes;
+    size_t device_bytes = service->memory->used, host_bytes = host_share_total(&service->tenants);
     service_destroy(service);
     assert_int_equal(device_bytes, 0);
     assert_int_equal(host_bytes, 0);

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 int wire_connect(void) {
     uint16_t port = (uint16_t)strtol(strrchr(client_url(), ':') + 1, NULL, 10);
@@ -18,15 +17,25 @@ int wire_connect(void) {
     return wire;
 }
 
-int wire_open(const char *line, size_t length) {
-    int wire = wire_connect();
+static void send_head(int wire, const char *line, const char *header_lines) {
     const char *key = client_key_header();
-    char framing[48] = "Transfer-Encoding: chunked", head[512];
-    if (length != WIRE_CHUNKED) snprintf(framing, sizeof framing, "Content-Length: %zu", length);
-    snprintf(head, sizeof head, "%s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n%s%s%s\r\n\r\n", line,
-             key, *key ? "\r\n" : "", framing);
+    char head[512];
+    snprintf(head, sizeof head, "%s HTTP/1.1\r\nHost: localhost\r\n%s%s%s\r\n", line, key, *key ? "\r\n" : "",
+             header_lines);
     wire_send(wire, head, strlen(head));
+}
+
+int wire_open_with(const char *line, size_t length, const char *header_lines) {
+    int wire = wire_connect();
+    char framing[48] = "Transfer-Encoding: chunked", all[256];
+    if (length != WIRE_CHUNKED) snprintf(framing, sizeof framing, "Content-Length: %zu", length);
+    snprintf(all, sizeof all, "Connection: close\r\n%s\r\n%s", framing, header_lines);
+    send_head(wire, line, all);
     return wire;
+}
+
+int wire_open(const char *line, size_t length) {
+    return wire_open_with(line, length, "");
 }
 
 void wire_send(int wire, const void *bytes, size_t length) {
@@ -40,6 +49,36 @@ int wire_request(const char *line, const char *body) {
     wire_send(wire, text.data, text.length);
     text_clear(&text);
     return wire;
+}
+
+void wire_await(int wire, const char *pattern) {
+    char reply[4 * KIB] = "";
+    for (size_t length = 0; !pattern_matches(pattern, reply);) {
+        ssize_t got = read(wire, reply + length, sizeof reply - 1 - length);
+        EXPECT(reply, got > 0);
+        length += (size_t)got;
+    }
+}
+
+void wire_ask(int wire, const char *line) {
+    send_head(wire, line, "");
+    wire_await(wire, "HTTP/1.1 200 *}\n");
+}
+
+int wire_keep_alive(const char *line) {
+    int wire = wire_connect();
+    wire_ask(wire, line);
+    return wire;
+}
+
+bool wire_was_cut(int wire) {
+    return poll(&(struct pollfd){wire, POLLRDHUP}, 1, 0) > 0;
+}
+
+size_t wire_count_cut(const int *wires, size_t count) {
+    size_t cut = 0;
+    while (count--) cut += wire_was_cut(wires[count]);
+    return cut;
 }
 
 bool wire_has_reply(int wire) {

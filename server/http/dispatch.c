@@ -1,0 +1,157 @@
+#include "server/http/dispatch.h"
+
+#include "proto/machine.h"
+#include "proto/safetensors.h"
+#include "server/http/router.h"
+
+/* Most clients read no reply until they have sent their body, so a refused one is read to its end, up to
+ * this. */
+#define MOST_DISCARDED GIB
+
+static void start_handling(struct dispatcher *dispatcher, struct request *req) {
+    double now = clock_now();
+    req->handling = true;
+    dispatcher->handling++;
+    if (dispatcher->closing) error_format(&req->err, ERR_UNAVAILABLE, "the daemon is stopping");
+    req->deadline = now + req->service->config.request_timeout;
+    req->body_seconds_left = req->client->deadline - now;
+    connection_enter(req->client, BEING_SERVED, now);
+}
+
+static void stop_handling(struct dispatcher *dispatcher, struct request *req) {
+    request_end_turn(req);
+    dispatcher->handling -= req->handling;
+    req->handling = false;
+}
+
+static enum MHD_Result send_reply(struct dispatcher *dispatcher, struct request *req) {
+    stop_handling(dispatcher, req);
+    if (req->err.code) {
+        reply_with_error(req);
+        request_release_state(req);
+    }
+    guard_add_headers(req);
+    reply_add_header(req, "X-Request-Id", req->id);
+    connection_enter(req->client, SENDING_REPLY, clock_now());
+    return req->response ? MHD_queue_response(req->connection, req->status, req->response) : MHD_NO;
+}
+
+/* A connection counts for the first tenant whose key it shows. */
+static bool take_seat(struct request *req) {
+    struct connection *client = req->client;
+    return client->seated || !req->tenant ||
+           (client->seated = seats_take(&req->service->seats, &client->seat, req->tenant, &req->err));
+}
+
+static bool check_length(struct request *req) {
+    size_t memory = req->service->config.memory_limit;
+    size_t longest = GREATER(8 * memory, MAX_JSON_BODY); /* which would fit as the narrowest dtype */
+    return req->declared_length <= (int64_t)longest ||
+           error_set(&req->err, ERR_TOO_LARGE, "the body is past the memory limit of %zu bytes", memory);
+}
+
+static enum MHD_Result begin_request(struct dispatcher *dispatcher, struct MHD_Connection *connection,
+                                     const char *method, const char *path, void **slot) {
+    struct connection *client = http_loop_connection(connection);
+    struct request *req = *slot = client ? host_zalloc(1, sizeof *req) : NULL;
+    if (!req) return MHD_NO;
+    dispatcher->open_requests++;
+    req->service = dispatcher->service;
+    req->connection = connection;
+    req->client = client;
+    req->arrived_at = clock_now();
+    connection_enter(client, READING_BODY, req->arrived_at);
+    const char *length = request_header(req, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    req->declared_length = length ? strtoll(length, NULL, 10) : -1;
+    journal_open(req, method, path);
+    bool matched = router_match(req);
+    if (take_seat(req) && matched && check_length(req)) return MHD_YES;
+    /* A reply now closes the connection, so it is only for a body that is better not sent. */
+    bool spare_body =
+        request_header(req, MHD_HTTP_HEADER_EXPECT) || req->declared_length > (int64_t)MOST_DISCARDED;
+    return spare_body ? send_reply(dispatcher, req) : MHD_YES;
+}
+
+static bool gather_body(struct request *req, const char *bytes, size_t length) {
+    bool binary =
+        req->body.length < SAFETENSORS_PREFIX || safetensors_has_magic(req->body.data, req->body.length);
+    return request_gather(req, bytes, length,
+                          binary ? GREATER(req->service->config.memory_limit, MAX_JSON_BODY) : MAX_JSON_BODY);
+}
+
+/* Runs the stage that `receive` asked for. The time that it takes is not the client's slowness. */
+static void pause_body(struct dispatcher *dispatcher, struct request *req) {
+    start_handling(dispatcher, req);
+    req->body_paused = true;
+    if (!req->err.code) req->next(req);
+}
+
+/* False if it is still suspended: libmicrohttpd goes on offering the chunks that it has already read. */
+static bool resume_body(struct dispatcher *dispatcher, struct request *req) {
+    if (MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_CONNECTION_SUSPENDED)->suspended)
+        return false;
+    double now = clock_now();
+    connection_enter(req->client, READING_BODY, now);
+    req->client->deadline = now + req->body_seconds_left;
+    req->body_paused = req->suspended = false;
+    req->next = NULL;
+    stop_handling(dispatcher, req);
+    if (req->err.code) request_release_state(req);
+    return true;
+}
+
+static enum MHD_Result receive_body(struct dispatcher *dispatcher, struct request *req, const char *bytes,
+                                    size_t length) {
+    connection_credit(req->client, length);
+    if (req->err.code) return (req->discarded += length) > MOST_DISCARDED ? MHD_NO : MHD_YES;
+    if (!(req->route->receive ? req->route->receive : gather_body)(req, bytes, length)) {
+        request_release_state(req); /* the rest of the body may be long in coming */
+    } else if (req->next) {
+        pause_body(dispatcher, req);
+        resume_body(dispatcher, req);
+    }
+    return MHD_YES;
+}
+
+enum MHD_Result dispatch_request(void *context, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *bytes, size_t *length,
+                                 void **slot) {
+    struct dispatcher *dispatcher = context;
+    struct request *req = *slot;
+    (void)version;
+    if (!req) return begin_request(dispatcher, connection, method, path, slot);
+    if (req->body_paused && !resume_body(dispatcher, req)) return MHD_YES;
+    if (*length) {
+        size_t taken = *length;
+        *length = 0;
+        return receive_body(dispatcher, req, bytes, taken);
+    }
+    if (!req->handling) {
+        start_handling(dispatcher, req);
+        req->next = req->err.code ? NULL : req->route->handle;
+    }
+    req->suspended = false;
+    return req->next && !req->next(req) ? MHD_YES : send_reply(dispatcher, req);
+}
+
+void dispatch_completion(void *context, struct MHD_Connection *connection, void **slot,
+                         enum MHD_RequestTerminationCode reason) {
+    struct dispatcher *dispatcher = context;
+    struct request *req = *slot;
+    (void)connection;
+    if (!req) return;
+    double now = clock_now();
+    journal_close(req, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    connection_enter(req->client, AWAITING_REQUEST, now);
+    stop_handling(dispatcher, req);
+    if (req->response) MHD_destroy_response(req->response);
+    request_release_state(req);
+    if (req->session) req->session->last_used = now;
+    session_release(req->session);
+    host_share_refund(&req->service->tenants, req->tenant, req->charged);
+    text_clear(&req->body);
+    arena_clear(&req->arena);
+    free(req);
+    *slot = NULL;
+    dispatcher->open_requests--;
+}

@@ -1,0 +1,60 @@
+/* Device memory for the tensors that a request is about to fill. It reserves for all of them at once, and
+ * waits for that in the scheduler's queue, where it holds no thread. */
+#include "server/http/request.h"
+
+#include <assert.h>
+
+struct memory_wait {
+    struct job job;
+    struct request *req;
+};
+
+struct account *request_account(const struct request *req) {
+    return req->session ? req->session->account : req->tenant->sessions.account;
+}
+
+static bool wait_abandoned(struct job *job) {
+    return request_abandoned(CONTAINER_OF(job, struct memory_wait, job)->req);
+}
+
+static void wait_done(struct job *job) {
+    struct request *req = CONTAINER_OF(job, struct memory_wait, job)->req;
+    bool granted = !req->err.code;
+    if (granted) req->reserved += job->wanted;
+    request_continue(req, granted ? req->next : NULL, granted);
+}
+
+static bool await_memory(struct request *req, size_t bytes, stage_fn *next) {
+    struct memory_wait *wait = request_array(req, 1, sizeof *wait);
+    struct job_key *key = wait ? request_array(req, 1, sizeof *key) : NULL;
+    if (!key) return true;
+    key->account = request_account(req);
+    wait->req = req;
+    wait->job = (struct job){.key = key,
+                             .key_bytes = sizeof *key,
+                             .wanted = bytes,
+                             .deadline = req->deadline,
+                             .abandoned = wait_abandoned,
+                             .done = wait_done,
+                             .err = &req->err};
+    req->next = next;
+    request_suspend(req);
+    scheduler_submit(req->service->scheduler, &wait->job);
+    return false;
+}
+
+bool request_then_with_memory(struct request *req, size_t bytes, stage_fn *next) {
+    struct error refusal;
+    req->admitted = true;
+    switch (account_reserve(request_account(req), (struct charge){bytes}, &refusal)) {
+    case RESERVED: req->reserved += bytes; return next(req);
+    case FITS_LATER: return await_memory(req, bytes, next);
+    default: req->err = refusal; return true;
+    }
+}
+
+struct tensor *request_create_tensor(struct request *req, const struct tensor_type *type) {
+    assert(req->reserved >= tensor_type_bytes(type));
+    req->reserved -= tensor_type_bytes(type);
+    return tensor_create_reserved(request_account(req), type, &req->err);
+}
