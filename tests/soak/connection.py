@@ -3,11 +3,13 @@
 import asyncio
 import collections
 import json
+import re
 
 PATIENCE_SECONDS = 180  # only turns a hang into a failure
 REFUSALS = {"503 overloaded", "507 out_of_memory"}
 
 outcomes = collections.Counter()  # of all connections, by status and code
+overloads = collections.Counter()  # by the limit that was named
 
 
 class Wrong(Exception):
@@ -63,12 +65,18 @@ class Connection:
         """Returns the reply's body, decoded if it is JSON. Outcomes read as "200" or "404 not_found"."""
         async with asyncio.timeout(PATIENCE_SECONDS):
             await self.send(line, body, **options)
-            status, headers, reply = await self.receive()
+            return await self.await_outcome(line, want)
+
+    async def await_outcome(self, line, want):
+        status, headers, reply = await self.receive()
         if "json" in headers.get("content-type", ""):
             reply = json.loads(reply)
         outcome = status if status < "400" else f"{status} {reply['code']}"
         outcomes[outcome] += 1
         outcomes["batched"] += int(headers.get("tensord-batch-size", 1)) > 1
+        if outcome == "503 overloaded":
+            check("retry-after" in headers, f"{line}: a 503 came without Retry-After")
+            overloads[re.sub(r"[\d.]+\b", "N", reply["detail"])] += 1
         if outcome in REFUSALS:
             raise Refused
         check(outcome in want, f"{line}: wanted {' or '.join(want)}, got {outcome}: {reply!s:.300}")

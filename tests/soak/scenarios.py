@@ -2,14 +2,17 @@
 and the caches stop growing. Data is small whole numbers, so answers are exact on any device and in any batch.
 """
 
+import asyncio
+import contextlib
 import io
 
 import numpy as np
-from connection import Connection, check
+from connection import PATIENCE_SECONDS, Connection, Refused, check
 
 MAIN, BALLAST = "/v1/sessions/main", "/v1/sessions/ballast"
 STORED = ("200", "201")
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
+HOST_MEMORY_LIMIT = 48 << 20
 SCENARIOS = {}  # function: weight
 
 
@@ -216,6 +219,23 @@ async def wrong_key(client):
 async def too_large(client):
     await client.call("POST /v1/ops/relu", length=1 << 40, want=["413 too_large"])
     client.close()
+
+
+@scenario(0.05)
+async def hoard(client):
+    """Unfinished bodies that add up to more host memory than a tenant may have."""
+    body = b'{"x": [-7]}'.ljust(HOST_MEMORY_LIMIT // 16)
+    links = [Connection(client.port, client.key) for _ in range(10)]
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        for link in links:
+            await link.send("POST /v1/ops/abs", body[:-1], length=len(body))
+            await link.writer.drain()
+        for link in links:
+            link.writer.write(body[-1:])
+        for link in links:
+            with contextlib.suppress(Refused):
+                agree((await link.await_outcome("a hoarded body", ["200"]))["result"], np.float32([7]))
+            link.close()
 
 
 @scenario(1.5)

@@ -1,4 +1,4 @@
-"""Runs a daemon on loopback at its memory limit, under a seeded mix of good and bad requests from several
+"""Runs a daemon on loopback at its limits, under a seeded mix of good and bad requests from several
 tenants. Fails on a wrong answer, a 500, an unclean exit, or memory that grows or does not come back."""
 
 import argparse
@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from connection import PATIENCE_SECONDS, Connection, Refused, check, outcomes
-from scenarios import BALLAST_BYTES, BALLAST_SLOTS, SCENARIOS, Client, Tenant
+from connection import PATIENCE_SECONDS, Connection, Refused, check, outcomes, overloads
+from scenarios import BALLAST_BYTES, BALLAST_SLOTS, HOST_MEMORY_LIMIT, SCENARIOS, Client, Tenant
 
 MIB = 1 << 20
 TENANTS = 4
@@ -23,7 +23,7 @@ MEMORY_LIMIT = TENANTS * BALLAST_SLOTS * BALLAST_BYTES // 4
 WARM_UP_SECONDS = 20  # at the least; a shorter run cannot tell growth from filling caches
 ALLOWED_GROWTH = 8 * MIB
 
-Sample = collections.namedtuple("Sample", "at resident device host")
+Sample = collections.namedtuple("Sample", "at resident heap device host")
 
 
 @contextlib.contextmanager
@@ -34,6 +34,8 @@ def running_daemon(options, tenants):
         keys.chmod(0o600)
         command = [options.daemon, "--listen=127.0.0.1:0", f"--device={options.device}"]
         command += [f"--keys-file={keys}", f"--state-dir={folder}/state", f"--memory-limit={MEMORY_LIMIT}"]
+        longest_queue = max(options.connections // TENANTS // 8, 1)
+        command += [f"--host-memory-limit={HOST_MEMORY_LIMIT}", f"--max-queue={longest_queue}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
             try:
                 greeting = daemon.stdout.readline()
@@ -67,8 +69,9 @@ class Soak:
         metrics = dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
         device, host = (int(metrics[f"tensord_{kind}_memory_used_bytes"]) for kind in ("device", "host"))
         check(device <= MEMORY_LIMIT, f"{device} bytes are in use, past the limit")
+        heap = int(metrics["tensord_heap_used_bytes"])
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return Sample(self.elapsed(), pages * resource.getpagesize(), device, host)
+        return Sample(self.elapsed(), pages * resource.getpagesize(), heap, device, host)
 
     async def watch(self):
         while self.elapsed() < self.options.seconds:
@@ -108,28 +111,37 @@ class Soak:
             connection.close()
 
     def report(self):
-        for title, counts in ("outcomes", outcomes), ("scenarios completed", self.completed):
+        for title, counts in (
+            ("outcomes", outcomes),
+            ("overloads", overloads),
+            ("scenarios completed", self.completed),
+        ):
             print(f"{title}:", *(f"{count:>12,}  {name}" for name, count in sorted(counts.items())), sep="\n")
-        for kind in "device", "host", "resident":
+        for kind in "device", "host", "heap", "resident":
             used = [getattr(sample, kind) / MIB for sample in self.samples] or [0]
             print(f"{kind} memory: median {statistics.median(used):.1f} MiB, peak {max(used):.1f} MiB")
 
-    def resident_between(self, start, end):
+    def median_between(self, kind, start, end):
         seconds = self.options.seconds
-        return statistics.median(s.resident for s in self.samples if start <= s.at / seconds <= end)
+        return statistics.median(getattr(s, kind) for s in self.samples if start <= s.at / seconds <= end)
+
+    def judge_flatness(self, kind):
+        tenths = (self.median_between(kind, tenth / 10, (tenth + 1) / 10) for tenth in range(10))
+        print(f"{kind} MiB in each tenth of the run:", *(f"{size / MIB:.1f}" for size in tenths))
+        early, late = self.median_between(kind, 0.3, 0.5), self.median_between(kind, 0.8, 1)
+        print(f"{kind} memory: {early / MIB:.1f} MiB after warming up, {late / MIB:.1f} MiB at the end")
+        check(late - early <= ALLOWED_GROWTH, f"{kind} memory is not flat")
 
     def judge(self):
         check(outcomes["507 out_of_memory"], "the load never met the memory limit")
+        check(outcomes["503 overloaded"], "the load never drew a 503")
         if self.options.seconds * 0.3 < WARM_UP_SECONDS:
             print("too short a run to judge resident memory, or to be sure of every scenario")
             return
-        tenths = (self.resident_between(tenth / 10, (tenth + 1) / 10) for tenth in range(10))
-        print("resident MiB in each tenth of the run:", *(f"{size / MIB:.1f}" for size in tenths))
         missing = [scenario.__name__ for scenario in SCENARIOS if not self.completed[scenario.__name__]]
         check(not missing, f"never completed: {missing}")
-        early, late = self.resident_between(0.3, 0.5), self.resident_between(0.8, 1)
-        print(f"resident memory: {early / MIB:.1f} MiB after warming up, {late / MIB:.1f} MiB at the end")
-        check(late - early <= ALLOWED_GROWTH, "resident memory is not flat")
+        self.judge_flatness("heap")
+        self.judge_flatness("resident")
 
 
 def main():
