@@ -26,7 +26,7 @@ expect.set_options(timeout=15_000)
 def browser():
     executable = shutil.which("chromium")
     if not executable:
-        raise RuntimeError("the console's tests need Debian's chromium package")
+        raise unittest.SkipTest("the console's tests need chromium")
     playwright = unittest.enterModuleContext(sync_playwright())
     return unittest.enterModuleContext(
         playwright.chromium.launch(executable_path=executable, args=NO_OTHER_HOSTS)
