@@ -7,6 +7,11 @@
 /* So that a small pool of clients is served however long its requests take. */
 enum { ALWAYS_ADMITTED = 32 };
 
+/* Work is dropped if its client has gone. One that only closed its sending side looks the same, so nobody
+ * asks after a shorter wait than this. */
+#define SHORT_WAIT_SECONDS 0.05
+#define CLIENT_LEFT "the client closed its side of the connection while it waited"
+
 /* What lies ahead of a newcomer. */
 struct backlog {
     double requests, seconds;

@@ -64,18 +64,26 @@ void request_suspend(struct request *req) {
     req->suspended = req->admitted = true;
 }
 
+/* Sets the error if so. */
+static bool left_while_waiting(struct request *req) {
+    return clock_now() - req->queued_at > SHORT_WAIT_SECONDS && request_abandoned(req) &&
+           request_fail(req, ERR_UNAVAILABLE, CLIENT_LEFT);
+}
+
 static void run_on_worker(struct task *task) {
     struct request *req = CONTAINER_OF(task, struct request, task);
-    if (req->next(req)) request_continue(req, NULL, false);
+    if (left_while_waiting(req) || req->next(req)) request_continue(req, NULL, false);
 }
 
 void request_continue(struct request *req, stage_fn *next, bool on_worker) {
     req->next = next;
     req->task.run = run_on_worker;
-    if (on_worker)
+    if (on_worker) {
+        req->queued_at = clock_now();
         workers_submit(req->service->workers, &req->tenant->tasks, &req->task);
-    else
+    } else {
         http_loop_resume(&req->suspension);
+    }
 }
 
 bool request_then(struct request *req, stage_fn *next, bool slow) {
@@ -93,7 +101,7 @@ static void take_turn(struct turn *turn) {
     struct request *req = CONTAINER_OF(turn, struct request, turn);
     req->holds_turn = true;
     req->tenant->waiting_turns--;
-    request_continue(req, req->next, false);
+    request_continue(req, left_while_waiting(req) ? NULL : req->next, false);
 }
 
 bool request_then_with_turn(struct request *req, stage_fn *next) {
@@ -101,6 +109,7 @@ bool request_then_with_turn(struct request *req, stage_fn *next) {
     if (session_try_turn(req->session, &ahead)) return req->holds_turn = true, next(req);
     if (!backlog_admits(ahead, req->service->config.max_queue_wait, "storing in this session", &req->err))
         return true;
+    req->queued_at = clock_now();
     if (++req->tenant->waiting_turns > req->service->config.max_queue) {
         req->tenant->waiting_turns--;
         return request_fail(req, ERR_OVERLOADED,

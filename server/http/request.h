@@ -49,7 +49,7 @@ struct request {
     size_t discarded;
     struct host_charge charged;
     size_t reserved; /* of device memory, for tensors that it has yet to create */
-    double arrived_at, deadline;
+    double arrived_at, queued_at, deadline;
     double body_seconds_left; /* while it is paused */
 
     void *state; /* the handler's */

@@ -178,9 +178,8 @@ static bool should_drop(const struct scheduler *s, struct job *job, double now) 
         error_format(job->err, ERR_UNAVAILABLE, "the daemon is stopping");
     else if (now > job->deadline)
         error_format(job->err, ERR_TIMEOUT, "the request waited for the device past its timeout");
-    else if (now - job->queued_at > SWEEP_SECONDS && job->abandoned && job->abandoned(job))
-        error_format(job->err, ERR_UNAVAILABLE,
-                     "the client closed its side of the connection while it waited");
+    else if (now - job->queued_at > SHORT_WAIT_SECONDS && job->abandoned && job->abandoned(job))
+        error_format(job->err, ERR_UNAVAILABLE, CLIENT_LEFT);
     else
         return false;
     return true;

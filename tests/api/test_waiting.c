@@ -39,6 +39,10 @@ static int queue_for_turn(const char *line, const char *body) {
     return wire;
 }
 
+static void outlast_a_short_wait(void) {
+    usleep((useconds_t)(2e6 * SHORT_WAIT_SECONDS));
+}
+
 static void writers_take_turns_and_readers_do_not_wait(void **state) {
     (void)state;
     start("--max-queue=2");
@@ -90,11 +94,34 @@ static void a_failed_or_departed_writer_passes_the_turn_on(void **state) {
     start("--max-queue=8");
     int failing = run_and_hold(INCREMENT);
     close(queue_for_turn("PUT " SESSION "/tensors/m", "1"));
+    outlast_a_short_wait();
     int last = queue_for_turn(RUN, INCREMENT);
     puppet_release(device, 0, ERR_INTERNAL);
     wire_expect(failing, 500, PROBLEM(internal, "injected"));
     puppet_let_go(device);
     wire_expect(last, 200, "{'n':" N_IS(1) "}");
+    EXCHANGE("its work was dropped", "GET " SESSION "/tensors/m", NULL, 404);
+}
+
+static atomic_bool chore_started, chore_may_end;
+
+static void do_chore(struct task *task) {
+    (void)task;
+    for (chore_started = true; !chore_may_end;) usleep(1000);
+}
+
+static void no_worker_serves_a_client_that_has_gone(void **state) {
+    (void)state;
+    static struct task chore = {.run = do_chore};
+    start("--worker-threads=1");
+    workers_submit(service->workers, &service->default_tenant->tasks, &chore);
+    AWAIT(chore_started);
+    close(wire_request("PUT " SESSION "/programs/p", "n + 1"));
+    AWAIT(service->default_tenant->tasks.queued == 1);
+    outlast_a_short_wait();
+    chore_may_end = true;
+    EXCHANGE("the next in line", "PUT " SESSION "/programs/q", "n + 2", 201);
+    EXCHANGE("its work was dropped", "GET " SESSION "/programs/p", NULL, 404);
 }
 
 #define RAW_UPLOAD(name, bytes) "PUT " SESSION "/tensors/" name "?dtype=uint8&shape=" #bytes
@@ -195,6 +222,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_deleted_session_takes_no_more_writes, stop),
         cmocka_unit_test_teardown(a_timeout_stores_nothing, stop),
         cmocka_unit_test_teardown(a_failed_or_departed_writer_passes_the_turn_on, stop),
+        cmocka_unit_test_teardown(no_worker_serves_a_client_that_has_gone, stop),
         cmocka_unit_test_teardown(uploads_wait_for_working_memory_without_a_thread, stop),
         cmocka_unit_test_teardown(an_upload_waits_for_memory_no_longer_than_its_timeout, stop),
         cmocka_unit_test_teardown(an_upload_waits_to_be_transposed_without_a_thread, stop),
