@@ -63,7 +63,7 @@ static bool add_input(struct search *s, const struct input *input, struct port *
                           {declared->dtype == DT_NONE ? DT_F32 : declared->dtype,
                            declared->has_shape ? declared->shape : *SHAPE(-1)}};
     if (operand && !is_scalar) operand->type = port->type;
-    if (!port->type.shape.rank) port->type.shape = *SHAPE(1); /* perf_analyzer gives [] no elements */
+    if (!port->type.shape.rank) port->type.shape = *SHAPE(1); /* perf_analyzer refuses [] */
     if (!operand) return true;
     if (is_scalar) {
         operand->span = &s->knobs[s->knob_count].span;
@@ -168,14 +168,23 @@ static bool turn(struct search *s, struct knob *first, const struct knob *end, u
     return true;
 }
 
-/* A scalar is real unless a fraction is refused, or changes an output's dtype. */
+static bool has_doubles(const struct search *s) {
+    bool has = false;
+    for (int i = 0; i < s->x->operand_count; i++) has |= s->x->operands[i].type.dtype == DT_F64;
+    for (size_t i = 0; i < s->signature->output_count; i++)
+        has |= s->signature->outputs[i].type.dtype == DT_F64;
+    return has;
+}
+
+/* A scalar is real unless a fraction is refused, or changes an output's dtype. It is no wider than it
+ * need be, since load generators fill it with random bits that float32 must then hold. */
 static enum dtype scalar_dtype(struct search *s, struct knob *knob) {
     reset(s);
     set_scalar(knob, s->scalar, ".5");
     bool real = traces(s);
     for (size_t i = 0; real && i < s->signature->output_count; i++)
         real = s->seen[i].type.dtype == s->signature->outputs[i].type.dtype;
-    return real ? DT_F64 : DT_I64;
+    return !real ? DT_I64 : has_doubles(s) ? DT_F64 : DT_F32;
 }
 
 static bool has_batch_axis(struct search *s) {

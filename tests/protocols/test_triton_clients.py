@@ -23,6 +23,7 @@ MODELS = {
         "inputs": {"x": {"dtype": "float32", "shape": [-1, 3]}},
         "outputs": ["y", "best"],
     },
+    "scaled": {"program": "sum(x) * by", "inputs": {"x": {"dtype": "float32", "shape": [-1, -1]}, "by": {}}},
     "search": {
         "program": "score, row = topk(w @ q * scale, k=k)",
         "inputs": {"q": {"dtype": "float32", "shape": [-1]}, "k": {}, "scale": {}},
@@ -117,10 +118,10 @@ class TritonClient(ModelTest):
 
     def test_scalars_as_the_metadata_shows_them(self):
         shown = {port["name"]: port for port in self.client.get_model_metadata("s.search")["inputs"]}
-        self.assertEqual([shown[name]["datatype"] for name in ("k", "scale")], ["INT64", "FP64"])
+        self.assertEqual([shown[name]["datatype"] for name in ("k", "scale")], ["INT64", "FP32"])
         q = np.array([1, 0, -2, 0], np.float32)
         for binary in (False, True):
-            inputs = {"q": q, "k": np.array([2]), "scale": np.array([0.5])}
+            inputs = {"q": q, "k": np.array([2]), "scale": np.array([0.5], np.float32)}
             reply = self.client.infer("s.search", [as_input(*item, binary) for item in inputs.items()])
             np.testing.assert_array_equal(reply.as_numpy("row"), [0, 1])
             np.testing.assert_array_equal(reply.as_numpy("score"), (WEIGHTS @ q * 0.5)[:2], strict=True)
@@ -199,6 +200,9 @@ class PerfAnalyzer(ModelTest):
 
     def test_a_batch_and_a_version(self):
         self.measure("s.layer", "-b", "16", "-x", "1")
+
+    def test_random_data_for_a_scalar(self):
+        self.measure("s.scaled", "--shape", "x:4,5")
 
     def test_a_variable_extent_and_scalars(self):
         data = self.enterContext(tempfile.NamedTemporaryFile("w", suffix=".json"))
