@@ -13,7 +13,33 @@ import harness
 import jsonschema
 import openapi_spec_validator
 
-CONFIG = Path(__file__).with_name("schemathesis.toml")
+# The checks that are off ask for more than a schema can say: a request may fit it and still have shapes that
+# do not match, and the daemon takes looser forms too. A 507 is the memory limit, and no fault.
+CHECKS = """
+warnings = false
+continue-on-failure = true
+suppress-health-check = ["too_slow"]
+generation.database = "none"
+[checks]
+positive_data_acceptance.enabled = false
+negative_data_rejection.enabled = false
+not_a_server_error.expected-statuses = ["2xx", "4xx", "507"]
+"""
+# Left to itself, schemathesis deletes the sessions that it finds, and most requests then end at a 404.
+FIXED_NAMES = """
+[[operations]]
+include-name-regex = "^(GET|POST) /v1/sessions/.+/"
+parameters = { session = "kept", program = "scale" }
+[[operations]]
+include-name-regex = " /v2/models/"
+parameters = { model = "kept.scale" }
+[[operations]]
+include-name-regex = "^(PUT|DELETE) /v1/sessions/.+/"
+parameters = { session = "changed" }
+[[operations]]
+include-name-regex = "^(PUT|DELETE) /v1/sessions/[^/]+$"
+parameters = { session = "spare" }
+"""
 AN_OPS_OWN_PATH = "^/v1/ops/[a-z]"
 
 
@@ -30,7 +56,7 @@ class OpenApi(harness.DaemonTest):
         schema = {**media["schema"], "components": self.document["components"]}
         jsonschema.Draft202012Validator(schema).validate(value)
 
-    def schemathesis(self, *flags):
+    def schemathesis(self, *flags, config=CHECKS + FIXED_NAMES):
         for session in ("kept", "changed"):
             for path, body in {
                 "": {},
@@ -41,8 +67,9 @@ class OpenApi(harness.DaemonTest):
                 urllib.request.urlopen(
                     urllib.request.Request(url, json.dumps(body).encode(), method="PUT")
                 ).close()
-        command = (sys.executable, "-m", "schemathesis.cli", "--config-file", CONFIG, "run", "--no-color")
+        command = (sys.executable, "-m", "schemathesis.cli", "run", "--no-color")
         with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "schemathesis.toml").write_text(config)
             done = subprocess.run(
                 [*command, f"{self.url}/openapi.json", *flags],
                 capture_output=True,
@@ -96,7 +123,12 @@ class OpenApi(harness.DaemonTest):
 
     @unittest.skipUnless("SCHEMATHESIS_SECONDS" in os.environ, "SCHEMATHESIS_SECONDS is not set")
     def test_schemathesis_for_longer(self):
-        self.schemathesis("--max-time", os.environ["SCHEMATHESIS_SECONDS"])
+        each = ("--max-time", str(int(os.environ["SCHEMATHESIS_SECONDS"]) // 3))
+        self.schemathesis(*each, "--phases=coverage,fuzzing", "--include-path-regex", AN_OPS_OWN_PATH)
+        self.schemathesis(*each, "--phases=fuzzing", "--exclude-path-regex", AN_OPS_OWN_PATH)
+        self.schemathesis(
+            *each, "--phases=fuzzing,stateful", "--exclude-path-regex", AN_OPS_OWN_PATH, config=CHECKS
+        )
 
 
 if __name__ == "__main__":
