@@ -20,7 +20,7 @@ PROGRAM = "sum(sin(astype(arange({size}) % 1024, 'float32') + x) ** 2)"
 def sized_request(daemon):
     """A body that takes about REQUEST_SECONDS on this device, and the reply that it must get."""
     size = 1 << 18
-    for _ in range(3):
+    for _ in range(5):  # on a GPU, the first tries are mostly overhead
         body = {"program": PROGRAM.format(size=size), "inputs": {"x": [1]}, "batch": False}
         seconds = median_seconds(lambda body=body: daemon.run(**body), repeats=3, warm_ups=1)
         if seconds > REQUEST_SECONDS / 1.5:

@@ -12,7 +12,7 @@ from connection import PATIENCE_SECONDS, Connection, Refused, check
 MAIN, BALLAST = "/v1/sessions/main", "/v1/sessions/ballast"
 STORED = ("200", "201")
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
-HOST_MEMORY_LIMIT = 48 << 20
+HOST_MEMORY_LIMIT = 12 << 20  # small, so that what requests hold cannot pass for growth
 SCENARIOS = {}  # function: weight
 
 
@@ -221,21 +221,22 @@ async def too_large(client):
     client.close()
 
 
-@scenario(0.05)
+@scenario(0.03)
 async def hoard(client):
     """Unfinished bodies that add up to more host memory than a tenant may have."""
     body = b'{"x": [-7]}'.ljust(HOST_MEMORY_LIMIT // 16)
     links = [Connection(client.port, client.key) for _ in range(10)]
+
+    async def finish(link):
+        link.writer.write(body[-1:])
+        with contextlib.suppress(Refused):
+            agree((await link.await_outcome("a hoarded body", ["200"]))["result"], np.float32([7]))
+        link.close()
+
     async with asyncio.timeout(PATIENCE_SECONDS):
-        for link in links:
-            await link.send("POST /v1/ops/abs", body[:-1], length=len(body))
-            await link.writer.drain()
-        for link in links:
-            link.writer.write(body[-1:])
-        for link in links:
-            with contextlib.suppress(Refused):
-                agree((await link.await_outcome("a hoarded body", ["200"]))["result"], np.float32([7]))
-            link.close()
+        await asyncio.gather(*(link.send("POST /v1/ops/abs", body[:-1], length=len(body)) for link in links))
+        await asyncio.gather(*(link.writer.drain() for link in links))
+        await asyncio.gather(*map(finish, links))
 
 
 @scenario(1.5)
