@@ -38,6 +38,7 @@ static json_t *describe_limits(const struct config *config) {
         {"host_memory_bytes", (double)config->host_memory_limit},
         {"batch", config->max_batch},
         {"queue", config->max_queue},
+        {"queue_wait_seconds", config->max_queue_wait},
         {"sessions", config->max_sessions},
         {"connections", config->max_connections},
     };

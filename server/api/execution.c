@@ -63,10 +63,6 @@ static bool failed(struct execution *x) {
     return true;
 }
 
-static struct account *account_of(const struct request *req) {
-    return req->session ? req->session->account : req->tenant->sessions.account;
-}
-
 static char *print_milliseconds(char *out, const char *label, double seconds) {
     int64_t microseconds = (int64_t)(seconds * 1e6);
     out = print_int64(stpcpy(out, label), microseconds / 1000);
@@ -165,30 +161,9 @@ static bool job_abandoned(struct job *job) {
     return request_abandoned(CONTAINER_OF(job, struct execution, job)->req);
 }
 
-/* Inputs and outputs too large for a lane's staging get a block of their own, which the reply then streams
- * from. */
-static bool upload_image(struct execution *x) {
-    struct request *req = x->req;
-    const struct plan *plan = &x->ready->plan;
-    size_t inward = plan_region_start(plan, REGION_OUT, 1);
-    struct tensor_type type = {DT_U8, *SHAPE((int64_t)image_bytes(plan))};
-    char *image = request_charge(req, inward) ? request_array(req, inward, 1) : NULL;
-    return image && image_write_inputs(plan, x->operands, image, &req->err) &&
-           (x->job.block = tensor_create(account_of(req), &type, req->deadline - clock_now(), &req->err)) &&
-           tensor_write(x->job.block, 0, image, inward, &req->err);
-}
-
-static bool submit(struct request *req) {
+static bool enqueue(struct request *req) {
     struct execution *x = req->state;
     struct job *job = &x->job;
-    const struct plan *plan = &x->ready->plan;
-    if (!job_init(job, &req->arena, x->ready, account_of(req),
-                  x->operand_count + x->counted * OPERANDS_PER_COUNT))
-        return !error_no_memory(&req->err);
-    if (job->image ? !request_charge(req, image_bytes(plan)) ||
-                         !image_write_inputs(plan, x->operands, job->image, &req->err)
-                   : !upload_image(x))
-        return failed(x);
     void **address = job->key->operands;
     for (int i = 0; i < x->operand_count; i++)
         *address++ = x->held[i].tensor ? x->held[i].tensor->address : NULL;
@@ -201,6 +176,33 @@ static bool submit(struct request *req) {
     request_suspend(req);
     scheduler_submit(req->service->scheduler, job);
     return false;
+}
+
+/* Inputs and outputs too large for a lane's staging get a block of their own, which the reply then streams
+ * from. */
+static bool upload_image(struct request *req) {
+    struct execution *x = req->state;
+    const struct plan *plan = &x->ready->plan;
+    size_t inward = plan_region_start(plan, REGION_OUT, 1);
+    struct tensor_type type = {DT_U8, *SHAPE((int64_t)image_bytes(plan))};
+    char *image = request_charge(req, inward) ? request_array(req, inward, 1) : NULL;
+    bool ok = image && image_write_inputs(plan, x->operands, image, &req->err) &&
+              (x->job.block = request_create_tensor(req, &type)) &&
+              tensor_write(x->job.block, 0, image, inward, &req->err);
+    return ok ? enqueue(req) : failed(x);
+}
+
+static bool submit(struct request *req) {
+    struct execution *x = req->state;
+    struct job *job = &x->job;
+    const struct plan *plan = &x->ready->plan;
+    if (!job_init(job, &req->arena, x->ready, request_account(req),
+                  x->operand_count + x->counted * OPERANDS_PER_COUNT))
+        return !error_no_memory(&req->err);
+    if (!job->image) return request_then_with_memory(req, image_bytes(plan), upload_image);
+    bool ok = request_charge(req, image_bytes(plan)) &&
+              image_write_inputs(plan, x->operands, job->image, &req->err);
+    return ok ? enqueue(req) : failed(x);
 }
 
 /* A variable that is stored under another name has that name in the reply, where it must not meet its like.

@@ -1,9 +1,5 @@
 #include "server/sessions/tensor.h"
 
-#include "proto/machine.h"
-
-#include <unistd.h>
-
 struct tensor *tensor_create_reserved(struct account *account, const struct tensor_type *type,
                                       struct error *err) {
     struct backend *backend = account->backend;
@@ -18,21 +14,6 @@ struct tensor *tensor_create_reserved(struct account *account, const struct tens
     account_refund(account, (struct charge){bytes});
     free(tensor);
     return NULL;
-}
-
-struct tensor *tensor_create(struct account *account, const struct tensor_type *type, double patience,
-                             struct error *err) {
-    double deadline = clock_now() + patience;
-    enum reservation outcome;
-    struct error refusal; /* not the caller's, since a later try may succeed */
-    while ((outcome = account_reserve(account, (struct charge){tensor_type_bytes(type)}, &refusal)) ==
-               FITS_LATER &&
-           clock_now() < deadline)
-        usleep(500);
-    if (outcome == NEVER_FITS) *err = refusal;
-    if (outcome == FITS_LATER)
-        error_format(err, ERR_OVERLOADED, "running work holds the device memory that this needs; try again");
-    return outcome == RESERVED ? tensor_create_reserved(account, type, err) : NULL;
 }
 
 struct tensor *tensor_retain(struct tensor *tensor) {

@@ -15,10 +15,6 @@ struct tensor {
 struct tensor *tensor_create_reserved(struct account *account, const struct tensor_type *type,
                                       struct error *err);
 
-/* Reserves first. While running work is in the way, it sleeps, up to `patience` seconds. */
-struct tensor *tensor_create(struct account *account, const struct tensor_type *type, double patience,
-                             struct error *err);
-
 struct tensor *tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor);
 

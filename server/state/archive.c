@@ -162,9 +162,11 @@ static bool read_program(struct stream *s, const struct safetensors_entry *entry
 }
 
 static bool read_tensor(struct stream *s, const struct safetensors_entry *entry, struct session *session) {
-    struct binding binding = {entry->name, name_check_tensor(entry->name, s->err)
-                                               ? tensor_create(session->account, &entry->type, 0, s->err)
-                                               : NULL};
+    struct charge charge = {tensor_type_bytes(&entry->type)};
+    if (!name_check_tensor(entry->name, s->err) ||
+        account_reserve(session->account, charge, s->err) != RESERVED)
+        return false;
+    struct binding binding = {entry->name, tensor_create_reserved(session->account, &entry->type, s->err)};
     bool ok = binding.tensor;
     for (size_t done = 0, bytes = tensor_type_bytes(&entry->type); ok && done < bytes; done += BLOCK)
         ok = take(s, s->block, LESSER(BLOCK, bytes - done)) &&

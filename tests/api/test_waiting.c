@@ -163,6 +163,19 @@ static void an_upload_waits_for_memory_no_longer_than_its_timeout(void **state) 
     close(running);
 }
 
+static void a_large_result_waits_for_its_room_without_a_thread(void **state) {
+    (void)state;
+    start("--worker-threads=1");
+    int running = run_and_hold("sum(sort(arange(100000) + n))");
+    service->memory->limit = service->memory->used;
+    int large = wire_request(RUN "?format=raw", "ones(600000, `uint8`)");
+    AWAIT(scheduler_depth(service->scheduler) == 2);
+    EXCHANGE("the only worker is free", "GET " SESSION "/tensors", NULL, 200, "{'n':" TYPE(int64, "[]") "}");
+    puppet_let_go(device);
+    wire_expect(running, 200, RESULT(int64, "[]", "4999950000"));
+    wire_expect(large, 200, "\1*\1");
+}
+
 static void an_upload_waits_to_be_transposed_without_a_thread(void **state) {
     (void)state;
     start("--worker-threads=1");
@@ -225,6 +238,7 @@ int main(void) {
         cmocka_unit_test_teardown(no_worker_serves_a_client_that_has_gone, stop),
         cmocka_unit_test_teardown(uploads_wait_for_working_memory_without_a_thread, stop),
         cmocka_unit_test_teardown(an_upload_waits_for_memory_no_longer_than_its_timeout, stop),
+        cmocka_unit_test_teardown(a_large_result_waits_for_its_room_without_a_thread, stop),
         cmocka_unit_test_teardown(an_upload_waits_to_be_transposed_without_a_thread, stop),
         cmocka_unit_test_teardown(draining_lets_running_requests_finish, stop),
         cmocka_unit_test_teardown(past_the_drain_timeout_what_has_not_started_is_refused, stop),
