@@ -103,20 +103,24 @@ void safetensors_header_clear(struct safetensors_header *header) {
     *header = (struct safetensors_header){0};
 }
 
+void safetensors_place_in_order(struct safetensors_entry *entries, size_t count) {
+    for (size_t i = 0, offset = 0; i < count; offset += tensor_type_bytes(&entries[i++].type))
+        entries[i].offset = offset;
+}
+
 void safetensors_header_write(struct text *out, const struct safetensors_entry *entries, size_t count,
                               const char *metadata) {
-    size_t start = out->length, offset = 0;
+    size_t start = out->length;
     uint64_t length = 0;
     text_append(out, &length, sizeof length);
     text_put(out, "{");
     if (metadata) text_printf(out, "\"__metadata__\":%s", metadata);
     for (size_t i = 0; i < count; i++) {
         const struct tensor_type *type = &entries[i].type;
-        size_t end = offset + tensor_type_bytes(type);
+        size_t offset = entries[i].offset, end = offset + tensor_type_bytes(type);
         text_printf(out, "%s\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
                     i || metadata ? "," : "", entries[i].name, dtype_table[type->dtype].safetensors,
                     SHAPE_TEXT(&type->shape), offset, end);
-        offset = end;
     }
     text_printf(out, "%-*s", (int)(8 - (out->length - start) % 8), "}");
     length = out->length - start - sizeof length;

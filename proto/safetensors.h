@@ -35,7 +35,9 @@ bool safetensors_own_header_read(const char *bytes, size_t size, struct safetens
                                  struct error *err);
 void safetensors_header_clear(struct safetensors_header *header);
 
-/* Writes the header for data that follows in the entries' order; their offsets are ignored.
- * No name needs an escape in JSON. `metadata` is a JSON object's text, or NULL. */
+/* Sets the offsets for data that follows in the entries' order. */
+void safetensors_place_in_order(struct safetensors_entry *entries, size_t count);
+
+/* No name needs an escape in JSON. `metadata` is a JSON object's text, or NULL. */
 void safetensors_header_write(struct text *out, const struct safetensors_entry *entries, size_t count,
                               const char *metadata);

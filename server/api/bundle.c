@@ -75,28 +75,26 @@ static bool reply_in_json(struct request *req, unsigned status, const struct bun
     return reply_take_json_text(req, status, &out);
 }
 
-static bool write_header(struct request *req, struct text *header, const struct shown_tensor *const *items,
-                         size_t count) {
-    if (req->reply_format == FORMAT_NPY) npy_header_write(header, &items[0]->type);
-    if (req->reply_format != FORMAT_SAFETENSORS) return true;
-    struct safetensors_entry *entries = request_array(req, count, sizeof *entries);
-    if (!entries) return false;
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (struct safetensors_entry){items[i]->name, items[i]->type};
-    safetensors_header_write(header, entries, count, NULL);
-    return true;
-}
-
 static bool reply_in_binary(struct request *req, unsigned status, const struct bundle *bundle) {
     const struct shown_tensor **items = request_array(req, bundle->count, sizeof(struct shown_tensor *));
+    struct safetensors_entry *entries = request_array(req, bundle->count, sizeof *entries);
     struct text header = {0};
-    size_t count = 0;
-    if (!items) return true;
-    /* Wider types come first, so that every tensor is aligned in the file. */
-    for (size_t width = 8; width; width /= 2)
-        for (const struct shown_tensor *item = bundle->items; item < bundle->items + bundle->count; item++)
-            if (item->with_data && dtype_size(item->type.dtype) == width) items[count++] = item;
-    if (!write_header(req, &header, items, count)) return true;
+    size_t count = 0, offset = 0;
+    if (!items || !entries) return true;
+    /* Wider data comes first, so that every tensor is aligned. The header keeps the bundle's order. */
+    for (size_t width = 8; width; width /= 2) {
+        struct safetensors_entry *entry = entries;
+        for (const struct shown_tensor *item = bundle->items; item < bundle->items + bundle->count; item++) {
+            if (item->with_data && dtype_size(item->type.dtype) == width) {
+                items[count++] = item;
+                *entry = (struct safetensors_entry){item->name, item->type, offset};
+                offset += tensor_type_bytes(&item->type);
+            }
+            entry += item->with_data;
+        }
+    }
+    if (req->reply_format == FORMAT_NPY) npy_header_write(&header, &items[0]->type);
+    if (req->reply_format == FORMAT_SAFETENSORS) safetensors_header_write(&header, entries, count, NULL);
     download_take_header(req, status, format_table[req->reply_format].media_type, &header, items, count);
     if (req->reply_format != FORMAT_RAW) return true;
     struct shape_text shape = shape_format(&items[0]->type.shape);

@@ -92,12 +92,6 @@ bool get_program(struct request *req) {
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
-void stored_programs_visit(struct session *session, program_visitor *visit, void *context) {
-    pthread_mutex_lock(&session->lock);
-    TABLE_FOREACH (entry, &session->programs) visit(session, entry->hh.key, context);
-    pthread_mutex_unlock(&session->lock);
-}
-
 static void list_program(const struct session *session, const char *name, void *context) {
     struct text *out = context;
     (void)session;
@@ -108,7 +102,7 @@ static void list_program(const struct session *session, const char *name, void *
 bool list_programs(struct request *req) {
     struct text out = {0};
     text_put(&out, "{\"programs\":[");
-    stored_programs_visit(req->session, list_program, &out);
+    session_visit_programs(req->session, list_program, &out);
     text_put(&out, "]}");
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }

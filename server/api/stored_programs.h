@@ -14,7 +14,3 @@ bool stored_program_match_inputs(struct execution *x);
 
 /* For a call that has no inputs: adds one for each declaration, of the declared type and without data. */
 bool stored_program_list_inputs(struct execution *x);
-
-/* Visits the names of a session's programs, oldest first, under its lock. */
-typedef void program_visitor(const struct session *session, const char *name, void *context);
-void stored_programs_visit(struct session *session, program_visitor *visit, void *context);

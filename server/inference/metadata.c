@@ -37,7 +37,7 @@ static void index_model(const struct session *session, const char *name, void *c
 }
 
 static void index_session(struct session *session, void *index) {
-    stored_programs_visit(session, index_model, index);
+    session_visit_programs(session, index_model, index);
 }
 
 static bool send_index(struct request *req) {

@@ -68,6 +68,7 @@ bool lane_start(struct lane *lane, struct job *jobs, int64_t batch, struct error
     for (struct job *job = jobs; job; job = job->next) {
         job->started_at = now;
         job->batch = batch;
+        lane->run.deadline = GREATER(lane->run.deadline, job->deadline);
         if (job->image) image_pack(&ready->plan, job->image, backend->staging[lane->index], batch, nth++);
     }
     if (lane->charge.working > STANDING_SCRATCH) {
@@ -89,9 +90,10 @@ bool lane_advance(struct lane *lane, enum lane_state *state, struct error *err) 
     if (!lane->backend->vtable->poll(lane->backend, lane->index, state, err)) return false;
     if (*state != LANE_DONE || lane->next_step == lane->run.plan->steps.count) return true;
     *state = LANE_BUSY;
-    return someone_waits(lane)
-               ? submit_slice(lane, err)
-               : error_set(err, ERR_TIMEOUT, "the request ran past its timeout, and was stopped");
+    return run_is_in_time(&lane->run, err) &&
+           (someone_waits(lane) ||
+            error_set(err, ERR_TIMEOUT, "the request's client has gone, so it was stopped")) &&
+           submit_slice(lane, err);
 }
 
 struct job *lane_finish(struct lane *lane, const struct error *failure) {

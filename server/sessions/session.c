@@ -290,6 +290,12 @@ bool session_put_program(struct session *session, const char *name, const char *
     return ok;
 }
 
+void session_visit_programs(struct session *session, program_visitor *visit, void *context) {
+    pthread_mutex_lock(&session->lock);
+    TABLE_FOREACH (entry, &session->programs) visit(session, entry->hh.key, context);
+    pthread_mutex_unlock(&session->lock);
+}
+
 char *session_copy_program(struct session *session, const char *name, struct arena *arena,
                            struct error *err) {
     pthread_mutex_lock(&session->lock);

@@ -99,3 +99,7 @@ void session_offer_tensors(struct session *session, struct hint *hint);
 bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
                          struct error *err);
 char *session_copy_program(struct session *session, const char *name, struct arena *arena, struct error *err);
+
+/* Visits the names of its programs, oldest first, under its lock. */
+typedef void program_visitor(const struct session *session, const char *name, void *context);
+void session_visit_programs(struct session *session, program_visitor *visit, void *context);

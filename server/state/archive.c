@@ -91,6 +91,7 @@ static bool write_header(struct stream *s, const struct session_snapshot *snapsh
              "\",\"ttl_seconds\":\"%s\",\"memory_limit\":\"%.0f\"}",
              ttl, snapshot->settings.memory_limit);
     struct text header = {0};
+    safetensors_place_in_order(entries, count);
     safetensors_header_write(&header, entries, count, metadata);
     bool ok = header.failed ? error_no_memory(s->err) : put(s, header.data, header.length);
     text_clear(&header);

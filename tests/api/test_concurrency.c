@@ -55,6 +55,24 @@ static void no_update_is_lost(void **state) {
     AWAIT(memory_used() == sizeof(int64_t));
 }
 
+/* A GPU replays a plan of this many steps as a graph, while the tensors that it reads and stores move. */
+static bool rotate(int client, int round) {
+    (void)client, (void)round;
+    return exchange_holds(&(struct exchange){
+        "rotate", RUN,
+        "{'program': 'v = (v @ turn * 2) @ eye(3) / 2; n += cumsum(v)[-1] / 2', 'store': ['v', 'n']}", 200});
+}
+
+static void a_long_plan_that_stores_reads_what_it_stored(void **state) {
+    (void)state;
+    daemon_start_with_session("");
+    EXCHANGE("the start", "PUT " SESSION "/tensors",
+             "{'v': [1, 2, 3], 'n': 0, 'turn': [[0, 1, 0], [0, 0, 1], [1, 0, 0]]}", 200);
+    run_crowd(1, 60, rotate);
+    run_crowd(4, 10, rotate);
+    EXCHANGE("after 100 turns", RUN, "v + n", 200, RESULT(float32, "[3]", "[303.0,301.0,302.0]"));
+}
+
 static bool transfer_or_audit(int client, int round) {
     static const struct exchange rows[] = {
         {"transfer", RUN, "{'program': 'a -= 7; b += 7', 'store': ['a', 'b']}", 200},
@@ -143,6 +161,7 @@ static void sessions_can_be_deleted_under_running_requests(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(no_update_is_lost),
+        DAEMON_TEST(a_long_plan_that_stores_reads_what_it_stored),
         DAEMON_TEST(readers_see_whole_writes),
         DAEMON_TEST(each_query_gets_its_own_answer),
         DAEMON_TEST(sessions_can_be_deleted_under_running_requests),

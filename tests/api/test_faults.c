@@ -127,6 +127,11 @@ static void a_request_that_fails_changes_nothing(void **state) {
         {"POST /v1/run?format=raw", quoted("zeros(600000, `int8`)")},
         {"PUT " SESSION "/programs/p", quoted("x + 1")},
         {"POST " SESSION "/programs/p/run", quoted("{'inputs': {'k': 2}}")},
+        {"GET " SESSION "/programs"},
+        {"GET /v2/models/s.p"},
+        {"POST /v2/repository/index"},
+        {"POST /v2/models/s.p/infer",
+         quoted("{'id': 'a', 'inputs': [{'name': 'k', 'datatype': 'INT8', 'shape': [1], 'data': [2]}]}")},
         {"DELETE " SESSION "/programs/p"},
     };
     struct error err;

@@ -132,11 +132,25 @@ static void a_body_that_cannot_fit_is_refused_unsent(void **state) {
     wire_expect(wire_open("PUT " SESSION "/tensors/x", 2 * GIB), 413, PROBLEM(too_large, "memory limit"));
 }
 
+/* Below 1, zeta takes a hundred times its estimate. */
+static void a_kernel_that_outlasts_its_estimate_stops_at_the_timeout(void **state) {
+    (void)state;
+    daemon_start_with_session("--request-timeout 2 --cpu-threads 2");
+    struct text program = {0};
+    text_printf(&program, "sum(zeta(0.5, arange(2 ** %d) %% 4 + 0.5))",
+                getenv("TENSORD_REQUIRE_GPU") ? 38 : 30);
+    EXCHANGE("too slow", RUN, program.data, 503, PROBLEM(timeout, "was stopped"));
+    AWAIT(!memory_used());
+    EXCHANGE("the next", RUN, "1 + 1", 200, RESULT(int64, "[]", "2"));
+    text_clear(&program);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(requests_have_a_size),
         DAEMON_TEST(a_session_holds_only_so_much),
         DAEMON_TEST(device_memory_is_limited_at_every_level),
+        DAEMON_TEST(a_kernel_that_outlasts_its_estimate_stops_at_the_timeout),
         DAEMON_TEST(host_memory_is_limited_and_comes_back),
         DAEMON_TEST(stored_programs_cannot_fill_the_host),
         DAEMON_TEST(a_body_that_cannot_fit_is_refused_unsent),

@@ -11,6 +11,7 @@ from pathlib import Path
 import cpu_kernels
 import gpu_kernels
 import models
+import overload
 import scaling
 import serving
 import startup
@@ -21,6 +22,7 @@ from report import Report
 SECTIONS = {
     "startup": startup.run,
     "serving": serving.run,
+    "overload": overload.run,
     "transfer": transfer.run,
     "kernels": gpu_kernels.run,
     "cpu": cpu_kernels.run,

@@ -20,32 +20,9 @@
 #define CALL(rest) "{'inputs':[" X "," K "]" rest "}"
 #define WITH_X(x) "{'inputs':[" x "," K "]}"
 
-/* An exchange, but that a refusal is plain JSON and not a problem. */
-static void converse(const struct exchange *row) {
-    if (row->status < 400) {
-        exchange_all(row, 1);
-        return;
-    }
-    struct text body = {0};
-    if (row->length)
-        text_append(&body, row->body, row->length);
-    else
-        put_unquoted(&body, row->body ? row->body : "");
-    struct reply reply =
-        client_send((struct http_call){row->line, row->body ? body.data : NULL, body.length, row->header});
-    if (reply.status != row->status ||
-        !pattern_matches(row->pattern ? row->pattern : REFUSAL(""), reply.body.data) ||
-        !strstr(reply.head.data, "Content-Type: application/json") ||
-        !strstr(reply.head.data, row->reply_header ? row->reply_header : ""))
-        fail_msg("%s: got %s%s", row->label, reply.head.data, reply.body.data);
-    reply_clear(&reply);
-    text_clear(&body);
-}
-#define CONVERSE(...) converse(&(struct exchange){__VA_ARGS__})
-
 static void start_with_model(const char *flags) {
     daemon_start_with_session(flags);
-    CONVERSE("the model", STORE,
+    EXCHANGE("the model", STORE,
              "{'program': 'y = x + k; top = max(x)', 'outputs': ['y', 'top'],"
              " 'inputs': {'x': {'dtype': 'uint8', 'shape': [-1, 2]}, 'k': {}}}",
              201);
@@ -77,7 +54,7 @@ static void the_server_describes_itself_and_its_models(void **state) {
         {"another method", "GET " MODEL "/infer", NULL, 405, REFUSAL("POST"), .reply_header = "Allow: POST"},
     };
     start_with_model("");
-    EACH_ROW (row, rows) converse(row);
+    exchange_all(rows, COUNT(rows));
     EXCHANGE("only like /v2", "GET /v22", NULL, 404, PROBLEM(not_found, ""));
 }
 
@@ -109,14 +86,14 @@ static void metadata_comes_from_tracing(void **state) {
         {"x", "'x': " FLOATS("[9007199254740992, 9007199254740992]"), REFUSAL("do not tell")},
     };
     daemon_start_with_session("");
-    CONVERSE("weights", "POST " SESSION "/run", "{'program': 'w = ones((3, 5))', 'store': 'w'}", 200);
-    CONVERSE("a first model", STORE, "1", 201);
+    EXCHANGE("weights", "POST " SESSION "/run", "{'program': 'w = ones((3, 5))', 'store': 'w'}", 200);
+    EXCHANGE("a first model", STORE, "1", 201);
     EACH_ROW (row, rows) {
         char body[256];
         snprintf(body, sizeof body, "{'program': '%s', 'inputs': {%s}}", row->program, row->inputs);
-        CONVERSE(body, STORE, body, 200);
-        CONVERSE(body, "GET " MODEL, NULL, strstr(row->metadata, "'error'") ? 400 : 200, row->metadata);
-        if (row->config) CONVERSE(body, "GET " MODEL "/config", NULL, 200, row->config);
+        EXCHANGE(body, STORE, body, 200);
+        EXCHANGE(body, "GET " MODEL, NULL, strstr(row->metadata, "'error'") ? 400 : 200, row->metadata);
+        if (row->config) EXCHANGE(body, "GET " MODEL "/config", NULL, 200, row->config);
     }
 }
 
@@ -169,7 +146,7 @@ static void inference_in_json(void **state) {
         {"compressed", INFER, "x", 415, REFUSAL("send it uncompressed"), "Content-Encoding: gzip"},
     };
     start_with_model("");
-    EACH_ROW (row, rows) converse(row);
+    exchange_all(rows, COUNT(rows));
 }
 
 #define BINARY_X WITH_X(IN_BINARY(x, UINT8, "[1,2]", 2))
@@ -207,7 +184,7 @@ static void inference_in_binary(void **state) {
         snprintf(reply, sizeof reply, "%s%s", row->reply_json, row->reply_bytes ? row->reply_bytes : "");
         snprintf(reply_header, sizeof reply_header, "Inference-Header-Content-Length: %zu",
                  strlen(row->reply_json));
-        CONVERSE(row->label, INFER, body, row->status, reply, header,
+        EXCHANGE(row->label, INFER, body, row->status, reply, header,
                  row->reply_bytes ? reply_header : "Content-Type: application/json");
     }
 }
@@ -233,7 +210,7 @@ static void the_length_header_and_raw_bodies(void **state) {
         {"raw for those", INFER, "abcd", 400, REFUSAL("at most one -1"), LENGTH("0")},
     };
     start_with_model("");
-    EACH_ROW (row, rows) converse(row);
+    exchange_all(rows, COUNT(rows));
 }
 
 static void a_model_stores_unless_it_is_refused(void **state) {
@@ -252,23 +229,23 @@ static void a_model_stores_unless_it_is_refused(void **state) {
         {"only it counted", "GET " SESSION "/tensors/n", NULL, 200, TENSOR(int64, "[]", "1")},
     };
     daemon_start_with_session("");
-    EACH_ROW (row, rows) converse(row);
+    exchange_all(rows, COUNT(rows));
 }
 
 static void models_are_their_tenants_own(void **state) {
     (void)state;
     daemon_start(keys_flag(BOTH_KEYS, ""));
-    CONVERSE("liveness is public", "GET /v2/health/live", NULL, 200);
-    CONVERSE("and readiness", "GET /v2/health/ready", NULL, 200);
-    CONVERSE("but no more", "GET /v2", NULL, 401, REFUSAL("needs a key"),
+    EXCHANGE("liveness is public", "GET /v2/health/live", NULL, 200);
+    EXCHANGE("and readiness", "GET /v2/health/ready", NULL, 200);
+    EXCHANGE("but no more", "GET /v2", NULL, 401, REFUSAL("needs a key"),
              .reply_header = "WWW-Authenticate: Bearer");
     client_use_key(ALICE);
-    CONVERSE("a session", "PUT " SESSION, NULL, 201);
-    CONVERSE("a model", STORE, "1", 201);
-    CONVERSE("its owner", INFER, "{'inputs':[]}", 200);
+    EXCHANGE("a session", "PUT " SESSION, NULL, 201);
+    EXCHANGE("a model", STORE, "1", 201);
+    EXCHANGE("its owner", INFER, "{'inputs':[]}", 200);
     client_use_key(BOB);
-    CONVERSE("another", INFER, "{'inputs':[]}", 404);
-    CONVERSE("whose index is empty", "POST /v2/repository/index", NULL, 200, "[]");
+    EXCHANGE("another", INFER, "{'inputs':[]}", 404);
+    EXCHANGE("whose index is empty", "POST /v2/repository/index", NULL, 200, "[]");
 }
 
 static void a_body_counts_against_host_memory(void **state) {
@@ -276,8 +253,8 @@ static void a_body_counts_against_host_memory(void **state) {
     enum { BYTES = 2 << 20 };
     static const char zeros[BYTES];
     start_with_model("--host-memory-limit 1MiB");
-    CONVERSE("past the limit", INFER, zeros, 413, REFUSAL("host memory limit"), LENGTH("0"), .length = BYTES);
-    CONVERSE("the next", INFER, CALL(""), 200);
+    EXCHANGE("past the limit", INFER, zeros, 413, REFUSAL("host memory limit"), LENGTH("0"), .length = BYTES);
+    EXCHANGE("the next", INFER, CALL(""), 200);
 }
 
 int main(void) {

@@ -54,6 +54,12 @@ class Transfers(ClientTest):
         for name, array in inputs.items():
             np.testing.assert_array_equal(reply[f"y{name}"], array)
 
+    def test_outputs_come_in_the_programs_order(self):
+        outputs = self.client.run("score, row = topk([3, 9], k=1)")
+        self.assertEqual(
+            [(name, array.tolist()) for name, array in outputs.items()], [("score", [9]), ("row", [1])]
+        )
+
     def test_bfloat16_goes_up_as_it_is_and_comes_down_as_float32(self):
         values = np.array([1.00390625, -3e38, np.nan], np.float32)
         rounded = values.astype(ml_dtypes.bfloat16)

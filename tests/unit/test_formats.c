@@ -135,8 +135,9 @@ static void safetensors_headers_are_read(void **state) {
 
 static void safetensors_headers_are_written_aligned(void **state) {
     (void)state;
-    const struct safetensors_entry entries[] = {{"fc1.weight", {DT_F16, {2, {2, 3}}}}, {"n", {DT_I64}}};
+    struct safetensors_entry entries[] = {{"fc1.weight", {DT_F16, {2, {2, 3}}}}, {"n", {DT_I64}}};
     struct text file = {0}, got = {0};
+    safetensors_place_in_order(entries, COUNT(entries));
     safetensors_header_write(&file, entries, COUNT(entries), "{\"by\":\"a test\"}");
     assert_int_equal(file.length % 8, 0);
     read_safetensors(&file, &got);

@@ -1,12 +1,14 @@
 /* A client of the tensord daemon, for C99 and C++. Build with `pkg-config --cflags --libs tensord`.
  *
- * Errors     A function that takes a client fails by returning false or NULL, and tensord_last_error then
- *            says why. Nothing is printed or retried.
- * Ownership  Arguments are copied, or used only until the function returns, unless its comment says
- * otherwise. What a function returns is the caller's to destroy, unless it is const. Destroying NULL is
- * harmless. Threads    A client is one connection, and serves one thread at a time: give each thread its own,
- * and the daemon batches their requests. Any number of threads may run a finished call, or read a bundle.
- *            Every request blocks until its reply has come. */
+ * A function that takes a client fails by returning false or NULL, and tensord_last_error then says why.
+ * Nothing is printed or retried.
+ *
+ * Arguments are copied, or used only until the function returns, unless its comment says otherwise. What a
+ * function returns is the caller's to destroy, unless it is const. Destroying NULL is harmless.
+ *
+ * A client is one connection, and serves one thread at a time: give each thread its own, and the daemon
+ * batches their requests. Any number of threads may run a finished call, or read a bundle. Every request
+ * blocks until its reply has come. */
 #ifndef TENSORD_H
 #define TENSORD_H
 

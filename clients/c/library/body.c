@@ -25,6 +25,7 @@ bool body_of_tensors(struct body *body, const struct tensord_tensor *tensors, si
     struct error err;
     size_t sound = 0;
     while (sound < count && describe(&tensors[sound], &entries[sound], &err)) sound++;
+    safetensors_place_in_order(entries, sound);
     if (sound == count)
         safetensors_header_write(&body->head, entries, count, metadata);
     else

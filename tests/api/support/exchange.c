@@ -37,9 +37,14 @@ static bool has_header(const struct reply *reply, const char *pattern) {
     return pattern_matches(line, reply->head.data);
 }
 
-static bool is_well_formed(const struct reply *reply) {
+static bool is_well_formed(const struct reply *reply, const char *line) {
     bool problem = has_header(reply, "Content-Type: application/problem+json");
-    if (problem != (reply->status >= 400)) return false;
+    const char *protocol = strstr(line, " /v2");
+    bool plain_error = reply->status >= 400 && protocol && strchr("/?", protocol[strlen(" /v2")]);
+    if (problem != (reply->status >= 400 && !plain_error)) return false;
+    if (plain_error && !(has_header(reply, "Content-Type: application/json") &&
+                         pattern_matches("{'error':'*'}", reply->body.data)))
+        return false;
     if (reply->status == 503 && !has_header(reply, "Retry-After: *")) return false;
     if (!reply->body.length || !(problem || has_header(reply, "Content-Type: application/json"))) return true;
     json_t *strict = json_loadb(reply->body.data, reply->body.length, JSON_DECODE_INT_AS_REAL, NULL);
@@ -50,7 +55,7 @@ static bool is_well_formed(const struct reply *reply) {
 }
 
 bool reply_is(const struct reply *reply, const struct exchange *row) {
-    if (reply->status == row->status && is_well_formed(reply) &&
+    if (reply->status == row->status && is_well_formed(reply, row->line) &&
         (!row->pattern || pattern_matches(row->pattern, reply->body.data)) &&
         (!row->reply_header || has_header(reply, row->reply_header)))
         return true;
