@@ -48,7 +48,8 @@ static void a_flag_beats_its_variable_which_beats_the_default(void **state) {
     setenv("TENSORD_MAX_QUEUE", "8", 1);
     setenv("TENSORD_MAX_SESSIONS", "", 1);
     daemon_start("--max-queue 9 --memory-limit 3MiB");
-    EXCHANGE("limits", "GET /v1/info", NULL, 200, "*'limit':3145728}*'batch':7,'queue':9,'sessions':10000,*");
+    EXCHANGE("limits", "GET /v1/info", NULL, 200,
+             "*'limit':3145728}*'batch':7,'queue':9,'queue_wait_seconds':2*,'sessions':10000,*");
     setenv("TENSORD_MAX_BATCH", "many", 1);
     expect_run("", 2, "*max-batch*`many`");
     unsetenv("TENSORD_MAX_BATCH");
