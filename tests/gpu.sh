@@ -39,7 +39,7 @@ memcheck() {
 
 for name in ops properties derivatives engine huge; do job "$name" "test_$name" gpu; done
 job cuda_device test_cuda_device
-for name in flags sessions tensors calls errors limits concurrency interruptions tenants; do
+for name in flags sessions tensors calls errors limits concurrency interruptions tenants inference; do
     job "api_$name" "api_$name"
 done
 

@@ -135,9 +135,9 @@ static void a_body_that_cannot_fit_is_refused_unsent(void **state) {
 /* Below 1, zeta takes a hundred times its estimate. */
 static void a_kernel_that_outlasts_its_estimate_stops_at_the_timeout(void **state) {
     (void)state;
-    daemon_start_with_session("--request-timeout 2 --cpu-threads 2");
+    daemon_start_with_session("--request-timeout 2 --cpu-threads 2 --memory-limit 256MiB");
     struct text program = {0};
-    text_printf(&program, "sum(zeta(0.5, arange(2 ** %d) %% 4 + 0.5))",
+    text_printf(&program, "sum(zeta(0.5, broadcast_to([1.5], 2 ** %d)))",
                 getenv("TENSORD_REQUIRE_GPU") ? 38 : 30);
     EXCHANGE("too slow", RUN, program.data, 503, PROBLEM(timeout, "was stopped"));
     AWAIT(!memory_used());
