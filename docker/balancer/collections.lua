@@ -4,6 +4,7 @@
 local INNER = os.getenv("INNER")
 local PASSED_ON = {"host", "origin", "authorization", "content-type", "x-request-id"}
 local LONGEST_BODY = 64 * 1024 -- more than a daemon accepts as a session's settings
+local PATIENCE_MS = 120 * 1000
 local DRAWS_PER_DAEMON = 40 -- all of them miss about once in e^40 times
 
 local function daemon_count()
@@ -12,31 +13,19 @@ local function daemon_count()
     return count
 end
 
-local function read_reply(text)
-    local status, head, body = text:match("^HTTP/%S+ (%d+)[^\r]*(.-)\r\n\r\n()")
-    local reply = {status = tonumber(status), headers = {}, body = text:sub(body)}
-    for name, value in head:gmatch("\r\n([^:]+): *([^\r]*)") do reply.headers[name:lower()] = value end
+local function ask(client, method, target, daemon, body)
+    local headers = {["tensord-daemon"] = daemon and {tostring(daemon)}}
+    for _, name in ipairs(PASSED_ON) do headers[name] = client.headers[name] end
+    local inner = core.httpclient()
+    local reply = inner[method:lower()](inner, {
+        url = "http://127.0.0.1" .. target, dst = INNER, headers = headers, body = body, timeout = PATIENCE_MS})
+    for name, values in pairs(reply.headers) do reply.headers[name] = values[0] end
+    reply.body = reply.body or ""
     return reply
 end
 
--- HTTP/1.0, so that the reply has no chunks and ends with the connection.
-local function ask(client, method, target, daemon, body)
-    local lines = {method .. " " .. target .. " HTTP/1.0", "content-length: " .. #(body or "")}
-    if daemon then table.insert(lines, "tensord-daemon: " .. daemon) end
-    for _, name in ipairs(PASSED_ON) do
-        if client.headers[name] then table.insert(lines, name .. ": " .. client.headers[name][0]) end
-    end
-    local socket = core.tcp()
-    socket:settimeout(120)
-    assert(socket:connect(INNER))
-    assert(socket:send(table.concat(lines, "\r\n") .. "\r\n\r\n" .. (body or "")))
-    local text = assert(socket:receive("*a"))
-    socket:close()
-    return read_reply(text)
-end
-
 local function answer(client, reply)
-    reply.headers["connection"] = nil
+    reply.headers["connection"], reply.headers["transfer-encoding"] = nil, nil
     reply.headers["content-length"] = tostring(#reply.body)
     client:set_status(reply.status)
     for name, value in pairs(reply.headers) do client:add_header(name, value) end

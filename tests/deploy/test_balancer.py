@@ -118,6 +118,14 @@ class Routing(unittest.TestCase):
         one = self.fleet.call("GET", "/v1/sessions", Tensord_Daemon="1").json
         self.assertEqual(one, call(self.fleet.addresses[1], "GET", "/v1/sessions").json)
 
+    def test_a_list_may_be_longer_than_the_balancers_buffers(self):
+        names = [f"{number:064}" for number in range(900)]
+        with Fleet(3) as fleet:
+            for name in names:
+                fleet.call("PUT", f"/v1/sessions/{name}")
+            listed = fleet.call("GET", "/v1/sessions").json["sessions"]
+        self.assertCountEqual([session["name"] for session in listed], names)
+
     def test_the_python_package_works_through_it(self):
         with tensord.Client(self.fleet.address) as client:
             for number in range(8):
@@ -133,6 +141,11 @@ class Routing(unittest.TestCase):
                     self.assertEqual(self.fleet.call(*request, **headers).json["code"], "forbidden")
         own = self.fleet.call("GET", "/v1/sessions", Origin=f"http://{self.fleet.address}")
         self.assertEqual(own.status, 200)
+
+    def test_a_second_balancer_cannot_share_the_port(self):
+        command = [BALANCER, "--listen", self.fleet.address, self.fleet.addresses[0]]
+        second = subprocess.run(command, capture_output=True, text=True, timeout=30)
+        self.assertIn("Address already in use", second.stderr)
 
     def test_a_gigabyte_streams_through(self):
         self.fleet.call("PUT", "/v1/sessions/big")
