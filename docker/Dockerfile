@@ -30,6 +30,7 @@ COPY --from=cpu-build /src/build/*.deb /src/docker/install.sh /tmp/
 RUN /tmp/install.sh
 ENV TENSORD_DEVICE=cpu \
     TENSORD_LISTEN=0.0.0.0:8642 \
+    TENSORD_LOCAL_HOSTS_ONLY=1 \
     TENSORD_STATE_DIR=/var/lib/tensord \
     TENSORD_KERNEL_CACHE=/var/cache/tensord/kernels
 USER 8642:8642
@@ -55,6 +56,7 @@ RUN /tmp/install.sh && ldconfig
 # With cuda:0 rather than auto, a container that was given no GPU stops and says so.
 ENV TENSORD_DEVICE=cuda:0 \
     TENSORD_LISTEN=0.0.0.0:8642 \
+    TENSORD_LOCAL_HOSTS_ONLY=1 \
     TENSORD_STATE_DIR=/var/lib/tensord \
     TENSORD_KERNEL_CACHE=/var/cache/tensord/kernels \
     CUDA_CACHE_PATH=/var/cache/tensord/driver \

@@ -54,6 +54,8 @@ static const struct flag {
     FLAG("state-dir", state_dir, TEXT, "DIR", NULL, "Folder that sessions are saved to and restored from"),
     FLAG("keys-file", keys_file, TEXT, "FILE", NULL, "Lines of tenant:key, read again on SIGHUP"),
     FLAG("no-auth", no_auth, SWITCH, "", NULL, "Listen beyond loopback without keys"),
+    FLAG("local-hosts-only", local_hosts_only, SWITCH, "", NULL,
+         "Without keys, refuse a Host that is not local even beyond loopback"),
     FLAG("tls-cert", tls_cert, TEXT, "FILE", NULL, "Serve HTTPS with this PEM certificate chain"),
     FLAG("tls-key", tls_key, TEXT, "FILE", NULL, "Its PEM private key"),
     FLAG("cors-origin", cors_origin, TEXT, "ORIGINS", NULL,

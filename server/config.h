@@ -13,7 +13,7 @@ struct config {
     double session_ttl, request_timeout, drain_timeout, max_queue_wait;
     int http_threads, worker_threads, cpu_threads, streams;
     int max_batch, max_queue, max_sessions, max_connections;
-    bool no_auth, log_requests, help, version;
+    bool no_auth, local_hosts_only, log_requests, help, version;
 };
 
 /* Keeps pointers into argv and the environment. */

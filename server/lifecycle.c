@@ -17,7 +17,7 @@ static void note_signal(int number) {
     sem_post(&signalled);
 }
 
-static void handle_signals(void) {
+void lifecycle_catch_signals(void) {
     struct sigaction note = {.sa_handler = note_signal, .sa_flags = SA_RESTART},
                      ignore = {.sa_handler = SIG_IGN};
     sem_init(&signalled, 0, 0);
@@ -88,7 +88,6 @@ static int serve(struct service *service) {
 
 int lifecycle_run(const struct config *config, struct backend *backend) {
     struct error err;
-    handle_signals();
     struct service *service = service_create(config, backend, &err);
     int status = service ? serve(service) : lifecycle_refuse(&err);
     service_destroy(service);

@@ -4,6 +4,10 @@
 
 enum { EXIT_USAGE = 2 };
 
+/* Call it first. A container's process 1 would otherwise not see a SIGTERM that came while the device opened.
+ */
+void lifecycle_catch_signals(void);
+
 /* A daemon's life, from listening to its last save: until SIGTERM or SIGINT, or until the device is lost.
  * Takes the back end. Returns the process's exit status. */
 int lifecycle_run(const struct config *config, struct backend *backend);

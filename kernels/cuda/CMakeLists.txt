@@ -1,3 +1,5 @@
+# Debian 12's CMake fails here on a library that CUDA no longer has, but only for projects that ask for 3.25.
+set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
 find_package(CUDAToolkit 13 QUIET)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
   message(STATUS "No CUDA 13 toolkit was found, so only the CPU back end is built")

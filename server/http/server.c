@@ -79,7 +79,7 @@ static bool start_loops(struct http_server *server, struct error *err) {
 
 static bool check_reach(struct service *service, bool on_loopback, struct error *err) {
     const struct config *config = &service->config;
-    service->local_hosts_only = on_loopback && !config->keys_file;
+    service->local_hosts_only = (on_loopback || config->local_hosts_only) && !config->keys_file;
     return on_loopback || config->keys_file || config->no_auth ||
            error_set(
                err, ERR_ARGUMENT,

@@ -170,6 +170,17 @@ static void a_star_lets_every_origin_call(void **state) {
     EXCHANGE("but no other host", INFO, NULL, 403, NULL, "Host: c.example");
 }
 
+static void beyond_loopback_the_rule_on_hosts_is_a_choice(void **state) {
+    (void)state;
+    int probe = socket(AF_INET6, SOCK_STREAM, 0);
+    if (probe < 0) skip();
+    close(probe);
+    /* The daemon does not count this address as loopback, yet no other machine can reach it. */
+    daemon_start("--listen [::ffff:127.0.0.1]:0 --no-auth --local-hosts-only");
+    EXCHANGE("a local name", INFO, NULL, 200, NULL, "Host: localhost:8642");
+    EXCHANGE("a rebound one", INFO, NULL, 403, PROBLEM(forbidden, "Host"), "Host: c.example");
+}
+
 /* Holds two certificates for 127.0.0.1, and their keys. Empty without openssl. */
 static char folder[32];
 
@@ -262,6 +273,7 @@ int main(void) {
         DAEMON_TEST(listening_beyond_loopback_takes_a_decision),
         DAEMON_TEST(pages_of_other_origins_and_hosts_are_kept_out),
         DAEMON_TEST(listed_origins_may_call),
+        DAEMON_TEST(beyond_loopback_the_rule_on_hosts_is_a_choice),
         DAEMON_TEST(a_star_lets_every_origin_call),
         DAEMON_TEST(tensors_travel_whole_through_tls),
         DAEMON_TEST(the_limit_on_connections_speaks_tls),

@@ -137,8 +137,8 @@ static void a_kernel_that_outlasts_its_estimate_stops_at_the_timeout(void **stat
     (void)state;
     daemon_start_with_session("--request-timeout 2 --cpu-threads 2 --memory-limit 256MiB");
     struct text program = {0};
-    text_printf(&program, "sum(zeta(0.5, broadcast_to([1.5], 2 ** %d)))",
-                getenv("TENSORD_REQUIRE_GPU") ? 38 : 30);
+    text_printf(&program, "sum(zeta(0.5, broadcast_to([1.5, 2.5], [2 ** %d, 2])))",
+                getenv("TENSORD_REQUIRE_GPU") ? 37 : 29);
     EXCHANGE("too slow", RUN, program.data, 503, PROBLEM(timeout, "was stopped"));
     AWAIT(!memory_used());
     EXCHANGE("the next", RUN, "1 + 1", 200, RESULT(int64, "[]", "2"));

@@ -57,6 +57,7 @@ static int reserve_port(int *port) {
 }
 
 static void *live(void *unused) {
+    lifecycle_catch_signals();
     exit_status = lifecycle_run(&config, device);
     return unused;
 }
