@@ -13,7 +13,7 @@ def softmax(m):
 
 
 def square_product(a):
-    """The call that NumPy makes for a @ a, into the daemon's OpenBLAS in place of the copy in NumPy's wheel."""
+    """The call that NumPy makes for a @ a, into the daemon's OpenBLAS in place of NumPy's own copy."""
     row_major, as_it_is, n, out = 101, 111, len(a), np.empty_like(a)
     multiply, matrix = ctypes.CDLL("libopenblas.so.0").cblas_sgemm, [np.ctypeslib.ndpointer(), ctypes.c_int]
     multiply.argtypes = [*[ctypes.c_int] * 6, ctypes.c_float, *matrix, *matrix, ctypes.c_float, *matrix]

@@ -41,7 +41,7 @@ class Client:
     def time_storing(self, program):
         """The seconds from sending a request that stores `out` until its reply is there to read.
 
-        Python's work on HTTP, and a sleeping process's waking up, take longer than some kernels and vary more.
+        Python's work on HTTP, and waking from sleep, take longer than some kernels and vary more.
         So the request is written beforehand, and the wait spins.
         """
         body = json.dumps({"program": f"out = {program}", "store": ["out"]})

@@ -1,5 +1,6 @@
 """The example language models at batch 1, with random weights: through the Python package and HTTP, beside
-transformers on PyTorch in this process. Both start from token ids on the host, and end with a result there."""
+transformers on PyTorch in this process. Both start from token ids on the host, and end with a result there.
+"""
 
 import importlib.util
 
