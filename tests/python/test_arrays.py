@@ -20,6 +20,7 @@ ARRAYS = {
     "i": np.array([2, 0, 2, 1]),
     "h": np.array([0.5, 1.5, 2.5], np.float32),
     "m": np.array([True, False, True]),
+    "u": np.array([1, 200], np.uint8),
     "e": np.zeros((0, 4)),
     "z": np.array(1.5),
 }
@@ -31,6 +32,7 @@ np.tanh(a @ b) + 1; a - v; 2 - a; a * LOCAL; LOCAL * a; LOCAL @ b; [1, 2, 3] @ a
 i // 2; 7 // (i + 1); i % 2; 7 % (i + 1); -a; +a; abs(v); ~m; m & (h > 1); True | m; m ^ m; i & 1; 1 ^ i
 a < 0.5; 0.5 < a; i <= 1; i >= 1; i == 2; i != 2; LOCAL == i; v + float("inf"); z * 2; e + v; e.sum(0)
 h * 2.5; h * np.float64(2); np.float32(2) * h; a + LOCAL.astype(">f4")[::-1]; a * (LOCAL > 2)
+u * [2, 2]; u @ (1, 1); np.isin(u, [1, 300]); np.where(m, [1, 2, 3], 0); h + [0.1, 0.2, 0.3]; np.take(a, [])
 a[1]; a[-1, 2]; a[:, 1:3]; a[::-1, ::2]; a[..., None]; a[None, :, np.int64(1)]; a[()]; z[...]; a[5:]
 a[i]; a[:, i]; a[[2, 0]]; a[[0, 1], [2, 3]]; a[np.array([1, 1])]; a[m]; a[a > 0.5]; a[[True, False, True]]
 a.T; c.mT; a.reshape(2, -1); a.reshape((6, 2)); z.reshape(1).reshape(()); c.transpose(); c.transpose(1, 0, 2)
@@ -116,9 +118,15 @@ class Arrays(ClientTest):
                 self.assertEqual(evaluate(expression, local).dtype, numpys)
                 self.assertEqual(evaluate(expression, remote).dtype, ours)
 
+    def test_large_integers_compare_exactly_in_the_ways_that_the_manual_gives(self):
+        times = self.session.put("times", np.array([1_700_000_000, 1_700_000_001]))
+        for bound in 1_700_000_000, np.float64(1.7e9):
+            self.assertEqual((times > bound).tolist(), [False, True])
+
     def test_any_op_can_be_applied(self):
         self.assert_close(self.a.apply("softmax", axis=0), scipy.special.softmax(ARRAYS["a"], axis=0))
         self.assert_close(self.a.apply("matmul", self.v, precision="full"), ARRAYS["a"] @ ARRAYS["v"])
+        self.assert_close(self.a.apply("reshape", [2, 6]), ARRAYS["a"].reshape(2, 6))
         with self.requests(1) as bodies:
             values, indices = self.session.compute(*self.v.apply("topk", k=2, outputs=2))
         self.assertEqual(bodies[0].count(b"topk"), 1)
@@ -194,6 +202,7 @@ class Arrays(ClientTest):
 
     def test_single_values(self):
         self.assertEqual(float(self.v.max()), ARRAYS["v"].max())
+        self.assertEqual(f"{self.remote['z']:.2f}", "1.50")
         self.assertEqual(int(self.remote["i"][:1]), 2)
         self.assertEqual([bool(self.remote["z"] > limit) for limit in (1, 2)], [True, False])
         with self.refused("shape_mismatch"):
@@ -205,7 +214,7 @@ np.linalg.inv(a); np.median(a); np.cbrt(a); np.add.reduce(a); np.add(a, 1, out=L
 LOCAL += v; np.sum(a, dtype=int); np.sum(a, 0, int); a.sum(where=m); np.where(m); np.round(a, 2); a << 1
 np.linalg.norm(a, 2); np.linalg.norm(v, 1); np.reshape(a, -1, order="F"); np.take(a, i, mode="wrap")
 a + "v"; a + None; a + 1j; a + [v, v]; a.astype(complex); a[0] = 1; a[1.5]; a[:z]
-a[True]; a["v"]; iter(a); 1 in a
+a[True]; a["v"]; iter(a); 1 in a; a * LOCAL.view(np.matrix); a.session.get(a)
 """
         for statement in listed(statements):
             with self.subTest(statement), self.requests(0), self.assertRaises(TypeError):

@@ -6,6 +6,7 @@ import tempfile
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import harness
 import ml_dtypes
@@ -243,6 +244,12 @@ class Sessions(ClientTest):
             session.delete()
         self.assertEqual(self.names(), set())
 
+    def test_a_program_may_keep_its_files_byte_order_mark(self):
+        text = "\ufeffa = 1\r\na + 1\r\n"
+        self.assertEqual(self.client.run(text)["result"], 2)
+        with self.client.session() as session:
+            self.assertEqual(session.put_program("p", text).run()["result"], 2)
+
     def test_urls_as_people_write_them(self):
         instance = self.fetch("/v1/info")["instance"]
         for url in f"{self.url}/", f" {self.url}\n", self.url.removeprefix("http://"):
@@ -275,6 +282,27 @@ class Secured(harness.DaemonTest):
             session.save()
             self.assertNotIn("sesame", repr(client) + repr(session))
         self.assertTrue((self.folder / "state/team/saved.safetensors").exists())
+
+    def test_what_is_not_given_comes_from_tensorctls_variables(self):
+        def connect(*arguments, **variables):
+            variables = {"URL": self.url, "CA_FILE": self.certificate, "KEY": "", "KEY_FILE": ""} | variables
+            environment = {f"TENSORD_{name}": str(value) for name, value in variables.items()}
+            with mock.patch.dict(os.environ, environment):
+                return self.enterContext(tensord.Client(*arguments))
+
+        file = self.folder / "my key"
+        file.write_bytes(b"\xef\xbb\xbfopen-sesame\r\n")
+        for client in [
+            connect(KEY="open-sesame"),
+            connect(KEY_FILE=file),
+            connect(self.url, "open-sesame", URL="ftp://unused", KEY="wrong-key", KEY_FILE="absent"),
+        ]:
+            self.assertIn(self.url, repr(client))
+            self.assertIn("version", client.info())
+        with self.assertRaisesRegex(tensord.Error, "unauthorized"):
+            connect(self.url, "", KEY="open-sesame").info()
+        with self.assertRaisesRegex(ValueError, "both"):
+            connect(KEY="open-sesame", KEY_FILE=file)
 
     def test_a_wrong_key_and_an_unknown_certificate_are_errors(self):
         for options, code in [

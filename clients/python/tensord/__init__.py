@@ -1,6 +1,6 @@
 """A client for tensord, which keeps tensors on a GPU and runs NumPy-like programs on them.
 
-with tensord.Client("http://localhost:8642").session() as session:
+with tensord.Client().session() as session:
     session.put("db", vectors)
     rows = session.run("score, row = topk(db @ q, k=10)", q=query)["row"]
 """

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _numpy
-from ._expression import Input, Listing, Node, Output, local, whole_number, word
+from ._expression import Input, Listing, Node, Output, local, typed_if_list, whole_number, word
 from ._formats import Array, dtype_name
 
 if TYPE_CHECKING:
@@ -86,6 +86,9 @@ class RemoteArray:
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -184,7 +187,7 @@ class RemoteArray:
 
     def apply(self, op: str, /, *operands: object, outputs: int | None = None, **options: Any) -> Any:
         """Any of the daemon's ops, with this array first. If it has several `outputs`, give their count."""
-        result = self._call(op, self, *operands, **options)
+        result = self._call_untyped(op, self, *operands, **options)
         if outputs is None:
             return result
         step = Node(result._node.form, result._node.operands, outputs)
@@ -231,6 +234,10 @@ class RemoteArray:
         return RemoteArray(self.session, Node(form, [self._node, *map(self._operand, others)]))
 
     def _call(self, op: str, /, *operands: object, **options: Any) -> "RemoteArray":
+        """A call that NumPy has too, where a list is an array. Untyped, it would wrap round beside uint8."""
+        return self._call_untyped(op, *map(typed_if_list, operands), **options)
+
+    def _call_untyped(self, op: str, /, *operands: object, **options: Any) -> "RemoteArray":
         """A call in this array's session. Options that are None are left to their defaults."""
         forms = ["{}"] * len(operands)
         nodes = [self._operand(operand) for operand in operands]

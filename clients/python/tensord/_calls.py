@@ -7,7 +7,7 @@ import numpy as np
 
 from ._array import RemoteArray
 from ._errors import Error, point_at_fault
-from ._formats import Array, as_array, dtype_name, encode, to_json
+from ._formats import Array, as_array, dtype_name, encode, to_json, without_bom
 from ._transport import Transport, segment
 
 Names: TypeAlias = str | Sequence[str]
@@ -19,6 +19,12 @@ _UNTYPED = (str, int, list, tuple, np.integer, np.bool_)
 
 def is_untyped(value: object) -> bool:
     return type(value) is float or isinstance(value, _UNTYPED)  # np.float64 is a float too, but typed
+
+
+def program_text(program: str) -> str:
+    if not isinstance(program, str):
+        raise TypeError(f"a program is a string, and not a {type(program).__name__}")
+    return without_bom(program)
 
 
 def merge_inputs(inputs: Mapping[str, object] | None, named: Mapping[str, object]) -> Mapping[str, object]:
@@ -67,12 +73,12 @@ class Caller:
         `outputs` has those to send back: by default, what the last statement assigns and is not stored.
         With `batch=False` the request runs alone, and so gives the same bits each time.
         """
+        program = program_text(program)
         request = {"program": program, **call_options(store, outputs, batch)}
         try:
             return self._run("/run", request, merge_inputs(inputs, named))
         except Error as error:
-            if isinstance(program, str):
-                point_at_fault(error, program)
+            point_at_fault(error, program)
             raise
 
     def op(

@@ -1,11 +1,23 @@
 """The daemon as a whole."""
 
 import os
+from pathlib import Path
 from typing import Any, Self
 
 from ._calls import Caller
 from ._session import Session
 from ._transport import Transport, segment
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def _key_from_environment() -> str:
+    key, file = _variable("TENSORD_KEY"), _variable("TENSORD_KEY_FILE")
+    if key and file:
+        raise ValueError("both TENSORD_KEY and TENSORD_KEY_FILE are set; unset one of them")
+    return Path(file).read_text("utf-8") if file else key or ""
 
 
 class Client(Caller):
@@ -14,18 +26,25 @@ class Client(Caller):
     `timeout` is the seconds of silence after which a request fails. A request that the daemon refuses as
     `overloaded` is sent again up to `retries` times. `ca_file` has the certificates to trust for HTTPS,
     in place of the system's.
+
+    As for tensorctl, what is not given comes from TENSORD_URL, TENSORD_KEY or TENSORD_KEY_FILE, and
+    TENSORD_CA_FILE. Without either, the URL is localhost:8642.
     """
 
     def __init__(
         self,
-        url: str = "http://localhost:8642",
+        url: str | None = None,
         key: str | None = None,
         *,
         timeout: float | None = 300,
         retries: int = 8,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        trusted = None if ca_file is None else os.fspath(ca_file)
+        if url is None:
+            url = _variable("TENSORD_URL") or "localhost:8642"
+        if key is None:
+            key = _key_from_environment()
+        trusted = _variable("TENSORD_CA_FILE") if ca_file is None else os.fspath(ca_file)
         super().__init__(Transport(url, key, timeout, retries, trusted), "/v1")
 
     def __repr__(self) -> str:

@@ -55,11 +55,17 @@ def local(value: object) -> Input:
         return Input(_copy_list(value))
     if type(value) in (bool, int, float):
         return Input(value)
+    if isinstance(value, np.matrix):
+        raise TypeError("np.matrix has another meaning for *; convert it with np.asarray")
     array = as_array(value)
     dtype_name(array.dtype)
     data = array.tobytes()
     key = (array.dtype, array.shape, data) if array.ndim else None
     return Input(np.frombuffer(data, array.dtype).reshape(array.shape), key)
+
+
+def typed_if_list(value: object) -> object:
+    return np.array(_copy_list(value)) if isinstance(value, list | tuple) else value
 
 
 def _copy_list(value: object) -> Any:

@@ -51,6 +51,11 @@ def as_array(value: object) -> Array:
     return np.asarray(value)
 
 
+def without_bom(text: str) -> str:
+    """Reading a file as plain UTF-8 leaves its byte-order mark in the text."""
+    return text.removeprefix("\ufeff")
+
+
 def _plain(value: object) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()

@@ -108,7 +108,7 @@ def _dot(r: Remote, a: Any, b: Any) -> Remote:
 
 def _norm(r: Remote, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Remote:
     if ord is not None and not (ord == 2 and isinstance(axis, int | np.integer)):
-        raise _unsupported("norms other than the Euclidean")
+        raise _unsupported("ord= in norm, except 2 along one axis")
     return r._call("norm", x, axis=axis, keepdims=keepdims)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._array import RemoteArray, compute, stored_name
-from ._calls import Caller, Names, Store, call_options, merge_inputs
+from ._calls import Caller, Names, Store, call_options, merge_inputs, program_text
 from ._errors import Error, point_at_fault
 from ._expression import stored
 from ._formats import Array, TensorType, as_array, dtype_name, encode, read_types, to_json
@@ -116,6 +116,7 @@ class Session(Caller):
         outputs: Names | None = None,
     ) -> "Program":
         """Stores a program. Declare an input as (dtype, shape), -1 for any extent, or None for a number."""
+        program = program_text(program)
         declared = {key: _declare(declaration) for key, declaration in (inputs or {}).items()}
         definition = {"program": program, "inputs": declared, **call_options(store, outputs, batch=True)}
         handle = self.program(name)

@@ -13,7 +13,7 @@ import numpy as np
 import urllib3
 
 from ._errors import ConnectionFailed, Error
-from ._formats import SAFETENSORS, Array, Pieces, decode, to_json
+from ._formats import SAFETENSORS, Array, Pieces, decode, to_json, without_bom
 
 Body: TypeAlias = bytes | Pieces | BinaryIO
 
@@ -25,20 +25,20 @@ _LONGEST_WAIT_SECONDS = 30
 
 def segment(name: str) -> str:
     """A name as one part of a path. An empty one would select another route."""
+    if not isinstance(name, str):
+        raise TypeError(f"a name is a string, and not a {type(name).__name__}")
     if not name:
         raise ValueError("a name cannot be empty")
     return quote(name, safe="")
 
 
 class Transport:
-    def __init__(
-        self, url: str, key: str | None, timeout: float | None, retries: int, ca_file: str | None
-    ) -> None:
+    def __init__(self, url: str, key: str, timeout: float | None, retries: int, ca_file: str | None) -> None:
         url = url.strip()
         parts = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
         if parts.scheme not in ("http", "https") or not parts.host or parts.auth or parts.query:
             raise ValueError("the URL must be like http://localhost:8642; give a key as key=")
-        key = (key or "").strip()
+        key = without_bom(key).strip()
         if not re.fullmatch(r"[!-~]*", key):
             raise ValueError("a key has only printable ASCII characters, and no spaces")
         self._prefix = (parts.path or "").rstrip("/")
@@ -78,7 +78,7 @@ class Transport:
             reply, content = self._exchange(method, path, body, accept)
             if reply.status < 300:
                 if reply.status != 204 and not reply.headers.get("Content-Type", "").startswith(accept):
-                    raise Error("unexpected_reply", f"{self.url} does not answer as tensord", reply.status)
+                    raise Error("bad_reply", f"{self.url} does not answer as tensord", reply.status)
                 return content
             error = _read_error(reply, content)
             if error.code != "overloaded" or retries <= 0:
@@ -141,7 +141,7 @@ def _read_error(reply: urllib3.BaseHTTPResponse, content: memoryview) -> Error:
         return Error(problem["code"], problem["detail"], reply.status, *place, request_id)
     except (ValueError, KeyError, AttributeError):  # a proxy's page, perhaps
         detail = f"HTTP {reply.status} {reply.reason}: {bytes(content[:200])!r}"
-        return Error("unexpected_reply", detail, reply.status, request_id=request_id)
+        return Error("bad_reply", detail, reply.status, request_id=request_id)
 
 
 def _seconds_to_wait(reply: urllib3.BaseHTTPResponse) -> float:
