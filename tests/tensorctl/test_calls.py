@@ -29,6 +29,7 @@ class Calls(CommandTest):
             (["run", "x", "x=[NaN, -Infinity]"], "[ nan -inf]"),
             (["run", "x", "x=NaN"], "nan"),
             (["run", "x * 2", "x=user7/h"], "[2. 4.]"),
+            (["run", "x", 'x="user7/h"'], "[1. 2.]"),
             (["op", "sum", "x=[[1, 2]]", "axis=None", "keepdims=True"], "[[3.]]"),
             (["op", "astype", "x=[1.5]", "dtype=int8", "--no-batch"], "[1]"),
         ]:
@@ -51,9 +52,15 @@ class Calls(CommandTest):
         piped = self.bytes_of("run", "arange(3)", "--to", "-", "--format", "npy")
         self.assertEqual(np.load(io.BytesIO(piped)).tolist(), [0, 1, 2])
 
+    def test_outputs_keep_their_order_whatever_their_widths(self):
+        program = "m = ones(1, 'int8'); z = ones(0); a = ones(1, 'float64'); k = ones(1, 'int16')"
+        outputs = json.loads(self.ok("run", program, "--output", "m,z,a,k", "--json"))
+        self.assertEqual(list(outputs), list("mzak"))
+        self.assertEqual([output["data"] for output in outputs.values()], [[1], [], [1], [1]])
+
     def test_stores(self):
         self.ok("run", "a = 1; b = 2; c = 3", "--store", "a, b=p/b", "--store", "c")
-        self.ok("op", "topk", "x=[3, 9]", "k=1", "--store", "best,at")
+        self.assertEqual(self.ok("op", "topk", "x=[3, 9]", "k=1", "--store", "best,at"), "")
         self.assertCountEqual(json.loads(self.ok("tensors", "--json")), ["a", "p/b", "c", "best", "at"])
         self.assertEqual(self.ok("get", "p/b") + self.ok("get", "at"), "2\n[1]\n")
 

@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 import harness
+import numpy as np
 from command import CommandTest
+from safetensors.numpy import save
 
 KEY = "alice-0123456789"
 CONTROLS = "\x1b[2J\x07\r\x7f\x9b\u202e"
@@ -98,8 +100,8 @@ class Open(CommandTest):
             (7, 404, b"<html>" * 50_000),
             (7, 302, b""),
             (7, 200, b""),
-            (7, 200, {"result": 1}),
-            (7, 200, {"result": {"dtype": "int8", "shape": [9], "data": [1]}}),
+            (7, 200, {"result": {"dtype": "int8", "shape": [9]}}),
+            (7, 200, save({"result": np.ones(9)})[:-1]),
             (7, 200, b"\xff\0\0\0\0\0\0\0{}"),
         ]:
             with self.subTest(status=status, body=str(body)[:80]):
@@ -116,7 +118,8 @@ class Open(CommandTest):
         lists = ["info", "ops", "ops x", "sessions", "sessions create", "programs", "programs get x"]
         for status, body, lines in [
             (200, everything, lists + [f"{line} --json" for line in lists]),
-            (200, {text: {"dtype": "int8", "shape": [], "data": 1}}, ["run 1", "tensors", "get x --json"]),
+            (200, {text: {"dtype": "int8", "shape": []}}, ["tensors"]),
+            (200, save({text: np.ones(1)}), ["run 1", "get x --json"]),
             (422, {"code": text, "detail": text}, ["info", "health", "run 1", "load run 1"]),
         ]:
             self.use_stand_in(lambda request, reply=(body, status): request.reply(*reply))

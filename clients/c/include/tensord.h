@@ -87,12 +87,12 @@ struct tensord_tensor {
     size_t bytes;     /* of the data; it must be what the dtype and shape need */
 };
 
-/* Tensors from the daemon, in no set order. They last as long as their bundle. */
+/* Tensors from the daemon, which last as long as their bundle. A call's are in the order of its outputs, but
+ * those that it also stores come first. Asking for one that is not there gives NULL. */
 typedef struct tensord_bundle tensord_bundle;
 size_t tensord_bundle_count(const tensord_bundle *bundle);
-const struct tensord_tensor *tensord_bundle_at(const tensord_bundle *bundle, size_t index); /* or NULL */
-const struct tensord_tensor *tensord_bundle_find(const tensord_bundle *bundle,
-                                                 const char *name); /* or NULL */
+const struct tensord_tensor *tensord_bundle_at(const tensord_bundle *bundle, size_t index);
+const struct tensord_tensor *tensord_bundle_find(const tensord_bundle *bundle, const char *name);
 void tensord_bundle_destroy(tensord_bundle *bundle);
 
 /* Stores all the tensors under their names, or none. */

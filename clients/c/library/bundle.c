@@ -1,10 +1,10 @@
 #include "clients/c/library/bundle.h"
 
-#include "proto/json_tensor.h"
 #include "proto/names.h"
 #include "proto/safetensors.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 static_assert(TENSORD_MAX_RANK == MAX_RANK, "the public header repeats the daemon's limit");
@@ -45,62 +45,74 @@ static bool add(tensord_bundle *bundle, const char *name, const struct tensor_ty
     return true;
 }
 
+static int by_name(const void *left, const void *right) {
+    const struct safetensors_entry *a = left, *b = right;
+    return strcmp(a->name, b->name);
+}
+
+/* The header has the outputs' order, whereas the entries come in that of their data. */
+static bool add_in_header_order(tensord_bundle *bundle, struct safetensors_header *header, const char *data,
+                                struct error *err) {
+    struct safetensors_entry wanted;
+    json_t *value;
+    qsort(header->entries, header->count, sizeof wanted, by_name);
+    json_object_foreach (header->document.root, wanted.name, value) {
+        const struct safetensors_entry *entry =
+            bsearch(&wanted, header->entries, header->count, sizeof wanted, by_name);
+        if (entry && !add(bundle, entry->name, &entry->type, data + entry->offset, err)) return false;
+    }
+    return true;
+}
+
 static bool read_safetensors(tensord_bundle *bundle, struct error *err) {
     const struct text *bytes = &bundle->bytes;
     struct safetensors_header header;
     size_t size;
+    if (!safetensors_has_magic(bytes->data, bytes->length))
+        return error_set(err, ERR_INVALID_REQUEST, "it is not safetensors");
     if (!safetensors_header_size(bytes->data, &size, err)) return false;
     if (size > bytes->length) return error_set(err, ERR_INVALID_REQUEST, "it ends within its header");
     bool ok = safetensors_own_header_read(bytes->data, size, &header, err) &&
-              reserve(bundle, header.count, err) &&
               (bytes->length - size == header.data_bytes ||
                error_set(err, ERR_INVALID_REQUEST, "it has %zu bytes of data, but its tensors need %zu",
-                         bytes->length - size, header.data_bytes));
-    for (const struct safetensors_entry *entry = header.entries; ok && bundle->count < header.count; entry++)
-        ok = add(bundle, entry->name, &entry->type, bytes->data + size + entry->offset, err);
+                         bytes->length - size, header.data_bytes)) &&
+              reserve(bundle, header.count, err) &&
+              add_in_header_order(bundle, &header, bytes->data + size, err);
     safetensors_header_clear(&header);
     return ok;
 }
 
-static bool add_json(tensord_bundle *bundle, const struct document *document, const char *name, json_t *value,
-                     struct error *err) {
-    struct json_tensor tensor;
-    struct tensor_type *type = &tensor.type;
+static bool add_listed(tensord_bundle *bundle, const struct document *list, const char *name, json_t *value,
+                       struct error *err) {
+    struct tensor_type type;
     const char *dtype = json_string_value(json_object_get(value, "dtype"));
     if (!dtype) return error_set(err, ERR_INVALID_REQUEST, "'%.80s' is not a tensor", name);
-    if (!json_object_get(value, "data"))
-        return dtype_parse(dtype, &type->dtype, err) &&
-               document_shape(document, json_object_get(value, "shape"), &type->shape, err) &&
-               shape_check(&type->shape, err) && add(bundle, name, type, NULL, err);
-    if (!json_tensor_read(document, value, &tensor, err)) return false;
-    void *data = arena_array(&bundle->arena, tensor_type_bytes(type), 1);
-    if (!data) return error_no_memory(err);
-    return span_store(tensor.data, (struct reading){type->dtype}, data, err) &&
-           add(bundle, name, type, data, err);
+    return dtype_parse(dtype, &type.dtype, err) &&
+           document_shape(list, json_object_get(value, "shape"), &type.shape, err) &&
+           shape_check(&type.shape, err) && add(bundle, name, &type, NULL, err);
 }
 
-static bool read_json(tensord_bundle *bundle, struct error *err) {
+static bool read_list(tensord_bundle *bundle, struct error *err) {
     const struct text *bytes = &bundle->bytes;
     if (!bytes->length || *json_skip_space(bytes->data) != '{')
-        return error_set(err, ERR_INVALID_REQUEST, "it is neither safetensors nor a JSON object");
-    struct document document;
+        return error_set(err, ERR_INVALID_REQUEST, "it is not a JSON object");
+    struct document list;
     const char *name;
     json_t *value;
-    bool ok = document_parse_within(&document, bytes->data, bytes->length, MAX_OWN_HEADER, err) &&
-              reserve(bundle, json_object_size(document.root), err);
-    json_object_foreach (document.root, name, value) ok = ok && add_json(bundle, &document, name, value, err);
-    document_clear(&document);
+    bool ok = document_parse_within(&list, bytes->data, bytes->length, MAX_OWN_HEADER, err) &&
+              reserve(bundle, json_object_size(list.root), err);
+    json_object_foreach (list.root, name, value) ok = ok && add_listed(bundle, &list, name, value, err);
+    document_clear(&list);
     text_clear(&bundle->bytes);
     return ok;
 }
 
-tensord_bundle *bundle_take(struct text *bytes, struct error *err) {
+tensord_bundle *bundle_take(struct text *bytes, enum bundle_form form, struct error *err) {
     tensord_bundle *bundle = host_zalloc(1, sizeof *bundle);
     if (!bundle) return text_clear(bytes), (void)error_no_memory(err), NULL;
     bundle->bytes = *bytes;
     *bytes = (struct text){0};
-    bool is_binary = safetensors_has_magic(bundle->bytes.data, bundle->bytes.length);
-    if ((is_binary ? read_safetensors : read_json)(bundle, err)) return bundle;
+    if ((form == BUNDLE_LIST ? read_list : read_safetensors)(bundle, err)) return bundle;
     tensord_bundle_destroy(bundle);
     return NULL;
 }

@@ -1,7 +1,5 @@
 #include "clients/c/library/exchange.h"
 
-#include "clients/c/library/bundle.h"
-
 #include <errno.h>
 #include <string.h>
 
@@ -179,10 +177,10 @@ char *exchange_for_text(tensord_client *client, struct exchange *x) {
     return text;
 }
 
-tensord_bundle *exchange_for_bundle(tensord_client *client, struct exchange *x) {
+tensord_bundle *exchange_for_bundle(tensord_client *client, struct exchange *x, enum bundle_form form) {
     tensord_bundle *bundle = NULL;
     struct error err;
-    if (carry_out(client, x) && !(bundle = bundle_take(&x->reply, &err)))
+    if (carry_out(client, x) && !(bundle = bundle_take(&x->reply, form, &err)))
         failure_from_error(&client->failure, BAD_REPLY, "the reply is not tensord's", &err);
     exchange_clear(x);
     return bundle;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clients/c/library/body.h"
+#include "clients/c/library/bundle.h"
 #include "clients/c/library/client.h"
 
 #define SESSION_ROUTE "/v1/sessions/{session}"
@@ -32,4 +33,4 @@ long reply_status(CURL *curl); /* 0 until there is one */
 /* Each sends the request and clears the exchange, whatever the result. */
 bool exchange_send(tensord_client *client, struct exchange *x);
 char *exchange_for_text(tensord_client *client, struct exchange *x);
-tensord_bundle *exchange_for_bundle(tensord_client *client, struct exchange *x);
+tensord_bundle *exchange_for_bundle(tensord_client *client, struct exchange *x, enum bundle_form form);

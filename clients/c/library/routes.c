@@ -57,12 +57,12 @@ bool tensord_put(tensord_client *client, const char *session, const struct tenso
 }
 
 tensord_bundle *tensord_get(tensord_client *client, const char *session, const char *name) {
-    return exchange_for_bundle(
-        client, &(struct exchange){"GET", tensors_route(name), session, name, .format = "safetensors"});
+    struct exchange x = {"GET", tensors_route(name), session, name, .format = "safetensors"};
+    return exchange_for_bundle(client, &x, BUNDLE_SAFETENSORS);
 }
 
 tensord_bundle *tensord_list(tensord_client *client, const char *session) {
-    return exchange_for_bundle(client, &(struct exchange){"GET", tensors_route(NULL), session});
+    return exchange_for_bundle(client, &(struct exchange){"GET", tensors_route(NULL), session}, BUNDLE_LIST);
 }
 
 bool tensord_delete(tensord_client *client, const char *session, const char *name) {
@@ -89,8 +89,8 @@ bool tensord_get_file(tensord_client *client, const char *session, const char *n
 
 tensord_bundle *tensord_run(tensord_client *client, const char *session, const tensord_call *call) {
     struct exchange x;
-    return call_to_exchange(client, session, call, "safetensors", &x) ? exchange_for_bundle(client, &x)
-                                                                      : NULL;
+    if (!call_to_exchange(client, session, call, "safetensors", &x)) return NULL;
+    return exchange_for_bundle(client, &x, BUNDLE_SAFETENSORS);
 }
 
 bool tensord_program_put(tensord_client *client, const char *session, const char *name,

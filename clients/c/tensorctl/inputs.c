@@ -45,7 +45,7 @@ static void add_npy(struct invocation *in, tensord_call *call, const char *name,
 static void add_safetensors(struct invocation *in, tensord_call *call, const char *name, const char *path,
                             struct text *bytes) {
     struct error err;
-    tensord_bundle *bundle = bundle_take(bytes, &err);
+    tensord_bundle *bundle = bundle_take(bytes, BUNDLE_SAFETENSORS, &err);
     if (!bundle) fail(STATUS_FILE, "%s: %s", path, err.message);
     size_t count = tensord_bundle_count(bundle);
     if (name && count != 1)

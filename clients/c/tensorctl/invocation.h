@@ -49,11 +49,13 @@ struct flag_info {
 };
 extern const struct flag_info flag_table[FLAG_COUNT];
 
+struct given_flag {
+    enum flag flag;
+    const char *value;
+};
+
 struct invocation {
-    struct given_flag {
-        enum flag flag;
-        const char *value;
-    } * given; /* in order */
+    struct given_flag *given; /* in order */
     size_t given_count;
     uint64_t given_set;
     char **words; /* what is not a flag, and has not been taken yet */

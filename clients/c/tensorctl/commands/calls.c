@@ -7,8 +7,6 @@
 #include "clients/c/tensorctl/print/progress.h"
 #include "clients/c/tensorctl/print/tensors.h"
 
-#include <string.h>
-
 static void write_outputs(struct invocation *in, const struct call_line *line, const char *path) {
     struct exchange x;
     if (!call_to_exchange(in->client, line->session, line->call, file_format(in, path), &x))
@@ -21,16 +19,10 @@ static void write_outputs(struct invocation *in, const struct call_line *line, c
     output_commit(x.sink, path);
 }
 
-/* Only JSON keeps the outputs' order and tells of what was stored. It has a limit, which a refused request,
- * having changed nothing, can get around in binary. */
 static void print_outputs(struct invocation *in, const struct call_line *line) {
     struct tensor_style style = tensors_style(in);
     if (flag_is_given(in, FLAG_FORMAT)) fail(STATUS_USAGE, "--format needs --to FILE, or --to - for stdout");
-    struct exchange x;
-    if (!call_to_exchange(in->client, line->session, line->call, "json", &x)) call_line_fail(in, line);
-    tensord_bundle *outputs = exchange_for_bundle(in->client, &x);
-    if (!outputs && !strcmp(tensord_last_error(in->client)->code, error_table[ERR_TOO_LARGE].name))
-        outputs = tensord_run(in->client, line->session, line->call);
+    tensord_bundle *outputs = tensord_run(in->client, line->session, line->call);
     if (!outputs) call_line_fail(in, line);
     tensors_print(outputs, &style);
     tensord_bundle_destroy(outputs);

@@ -22,10 +22,10 @@ struct text program_text(const json_t *stored) {
 
 enum status list_programs(struct invocation *in) {
     json_t *reply =
-               fetch_json(in, &(struct exchange){"GET", SESSION_ROUTE "/programs", required_session(in)}),
-           *item;
+        fetch_json(in, &(struct exchange){"GET", SESSION_ROUTE "/programs", required_session(in)});
     if (flag_is_given(in, FLAG_JSON)) return print_json_take(reply), STATUS_OK;
     size_t i;
+    json_t *item;
     json_array_foreach (json_object_get(reply, "programs"), i, item)
         print_line("%s", string_at(item, "name"));
     json_decref(reply);

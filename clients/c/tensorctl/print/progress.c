@@ -50,8 +50,10 @@ static void draw(void) {
 static bool advance(void *context, uint64_t done, uint64_t total) {
     (void)context;
     if (!bar.done) bar.drawn_at = clock_now();
-    if (!done)
-        return bar.started_at = bar.drawn_at, true; /* the wait for the first byte is not the transfer's */
+    if (!done) { /* the wait for the first byte is not the transfer's */
+        bar.started_at = bar.drawn_at;
+        return true;
+    }
     bar.done = done;
     bar.total = total;
     if (clock_now() - bar.drawn_at >= SECONDS_BETWEEN_FRAMES ||

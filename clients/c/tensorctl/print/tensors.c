@@ -43,10 +43,9 @@ void tensors_print(const tensord_bundle *bundle, const struct tensor_style *styl
     const struct tensord_tensor *tensor;
     for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
         struct tensor_type type = type_of(tensor);
-        if (style->always_named || tensord_bundle_count(bundle) > 1 || !tensor->data)
-            printf("%s: %s %s%s\n", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape),
-                   tensor->data ? "" : ", stored");
-        if (tensor->data) array_print(&type, tensor->data, &style->array);
+        if (style->always_named || tensord_bundle_count(bundle) > 1)
+            printf("%s: %s %s\n", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape));
+        array_print(&type, tensor->data, &style->array);
     }
 }
 
