@@ -1,6 +1,6 @@
 // The card that shows what a request gave: its tensors, or its error.
 import { byId, element, note, positionField } from "./dom.js";
-import { grouped, naturally, typeText } from "./format.js";
+import { grouped, typeText } from "./format.js";
 import { heatMap } from "./heatmap.js";
 import { linePlot } from "./plot.js";
 import { table } from "./table.js";
@@ -64,7 +64,7 @@ function show(title, remark, parts) {
 export const revealOutcome = () => byId("outcome").scrollIntoView({ block: "nearest" });
 
 export function showTensors(title, remark, tensors) {
-  const parts = tensors.sort((a, b) => naturally(a.name, b.name)).slice(0, MOST_RESULTS).map(resultOf);
+  const parts = tensors.slice(0, MOST_RESULTS).map(resultOf);
   if (tensors.length > MOST_RESULTS)
     parts.push(note(`${grouped(tensors.length - MOST_RESULTS)} more are not shown.`));
   show(title, remark, parts.length ? parts : [note("It ran, and sent nothing back.")]);

@@ -61,6 +61,11 @@ class Results(BrowserTest):
                 f"{dtype} {dtype} [{len(values.split())}]"
             )
 
+    def test_outputs_keep_the_programs_order(self):
+        self.run_program("score, row = topk([3, 9], k=1)")
+        headings = self.page.get_by_role("article").get_by_role("heading")
+        expect(headings).to_have_text(["score float32 [1]", "row int64 [1]"])
+
     def test_every_rank(self):
         self.run_program(
             "a = 2 ** 62 + 1; b = zeros([3, 0]); c = arange(24).reshape(2, 3, 2, 2)", outputs="a b c"
