@@ -5,7 +5,8 @@ if (process.argv.length !== 3) {
   console.error("usage: node search.mjs URL, as in node search.mjs http://localhost:8642");
   process.exit(2);
 }
-const url = process.argv[2].replace(/\/+$/, "");
+const given = process.argv[2].replace(/\/+$/, "");
+const url = given.includes("://") ? given : `http://${given}`;
 
 async function call(method, path, body) {
   const encoded = ArrayBuffer.isView(body) ? body : JSON.stringify(body);

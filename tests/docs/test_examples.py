@@ -61,7 +61,8 @@ class Examples(harness.DaemonTest):
         self.assertEqual(replies["an error"]["code"], "shape_mismatch")
 
     def test_node_finds_numpys_neighbours(self) -> None:
-        printed = labelled_values(self.output_of("node", EXAMPLES / "search.mjs", self.url))
+        url = self.url.removeprefix("http://") + "/"
+        printed = labelled_values(self.output_of("node", EXAMPLES / "search.mjs", url))
         vectors = np.sin(np.arange(10000 * 64) ** 2).astype(np.float32).reshape(-1, 64)
         distances = [np.linalg.norm(vectors - vectors[row], axis=1) for row in (7, 700, 7000)]
         self.assertEqual(printed["nearest rows"], np.argsort(distances)[:, :3].tolist())
