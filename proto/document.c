@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { MAX_DEPTH = 16 };
+enum { TREE_BYTES_PER_TOKEN = 80 }; /* in jansson, as a list of empty objects takes */
 
 #define BROKEN_LIST "a list of numbers must go on with a number or end"
 
@@ -14,6 +15,7 @@ struct splitter {
     const char *text, *end;
     size_t most_structure;
     struct text structure, spans;
+    size_t tokens;
     size_t scanned_in_vain; /* bytes of lists that turned out not to be data */
     const char *stopped_at; /* where the last of them did */
     struct error *err;
@@ -78,6 +80,7 @@ static const char *split(struct splitter *s, size_t stop) {
     for (const char *at = s->text; (at = json_skip_space(at)) < s->end && s->structure.length < stop;) {
         token = at;
         at = split_token(s, token);
+        s->tokens++;
         if (at == token + 1) depth += (*token == '[' || *token == '{') - (*token == ']' || *token == '}');
         if (s->structure.failed || s->spans.failed) return (void)error_no_memory(s->err), NULL;
         /* Each list around a stray word is scanned up to it. A sound request has only one, as concat's. */
@@ -142,7 +145,7 @@ bool document_parse_within(struct document *document, const char *text, size_t l
         .text = skip_byte_order_mark(text), .end = text + length, most_structure, .err = err};
     bool ok = parse(&s, &document->root);
     document->spans = (struct span *)(void *)s.spans.data;
-    document->span_count = s.spans.length / sizeof(struct span);
+    document->bytes = s.spans.length + s.structure.length + s.tokens * TREE_BYTES_PER_TOKEN;
     text_clear(&s.structure);
     return ok;
 }

@@ -13,7 +13,7 @@
 struct document {
     json_t *root; /* an integer in it stands for a span */
     struct span *spans;
-    size_t span_count;
+    size_t bytes; /* that both take, near the most */
 };
 
 /* Points jansson at our allocator and seeds it. Call it once, before any thread starts. */

@@ -37,6 +37,7 @@ struct execution {
     /* The call, which a handler fills in. */
     struct call_body body;
     const char *stored_text;
+    size_t stored_length;
     struct document stored_program;
     struct text built_text;
     struct program_source source;

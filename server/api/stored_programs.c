@@ -84,11 +84,19 @@ bool put_program(struct request *req) {
     return request_then(req, store_program, true);
 }
 
+/* A short copy goes uncharged, since it costs no more than its connection does. */
+static const char *copy_program(struct request *req, size_t *length) {
+    const char *text = session_copy_program(req->session, req->name, &req->arena, &req->err);
+    *length = text ? strlen(text) : 0;
+    return *length <= QUICK_BYTES || request_charge(req, *length) ? text : NULL;
+}
+
 bool get_program(struct request *req) {
     struct text out = {0};
-    const char *text = session_copy_program(req->session, req->name, &req->arena, &req->err);
+    size_t length;
+    const char *text = copy_program(req, &length);
     if (!text) return true;
-    text_put(&out, text);
+    text_append(&out, text, length);
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
@@ -116,13 +124,11 @@ bool delete_program(struct request *req) {
 
 struct execution *stored_program_find(struct request *req) {
     struct execution *x = execution_create(req);
-    return x && (x->stored_text = session_copy_program(req->session, req->name, &req->arena, &req->err))
-               ? x
-               : NULL;
+    return x && (x->stored_text = copy_program(req, &x->stored_length)) ? x : NULL;
 }
 
 bool stored_program_read(struct execution *x) {
-    return request_parse(x->req, &x->stored_program, x->stored_text, strlen(x->stored_text)) &&
+    return request_parse(x->req, &x->stored_program, x->stored_text, x->stored_length) &&
            call_read_program(x, &x->stored_program);
 }
 
@@ -186,6 +192,5 @@ static bool decode_stored_call(struct request *req) {
 
 bool run_stored_program(struct request *req) {
     struct execution *x = stored_program_find(req);
-    return !x ||
-           request_then(req, decode_stored_call, req->body.length + strlen(x->stored_text) > QUICK_BYTES);
+    return !x || request_then(req, decode_stored_call, req->body.length + x->stored_length > QUICK_BYTES);
 }

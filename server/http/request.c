@@ -50,9 +50,8 @@ bool request_gather(struct request *req, const char *bytes, size_t length, size_
 }
 
 bool request_parse(struct request *req, struct document *document, const char *text, size_t length) {
-    enum { BYTES_PER_SPAN = sizeof(struct span) + 200 }; /* with jansson's nodes around it */
     return document_parse(document, text ? text : "", length, &req->err) &&
-           request_charge(req, document->span_count * BYTES_PER_SPAN);
+           request_charge(req, document->bytes);
 }
 
 bool request_abandoned(const struct request *req) {

@@ -1,5 +1,6 @@
 /* Past a limit, the refusal names it and nothing is kept. */
 #include "tests/api/support/daemon.h"
+#include "tests/api/support/operator.h"
 #include "tests/api/support/wire.h"
 
 #include <stdio.h>
@@ -98,6 +99,8 @@ static void host_memory_is_limited_and_comes_back(void **state) {
     static const struct long_body rows[] = {
         {"too much", "PUT " SESSION "/tensors/x", "[", "1,", "1]", "", MIB, 413,
          PROBLEM(too_large, "host memory")},
+        {"little text for a large tree", RUN, "{'program': [", "'',", "'1']}", "", 30000, 413,
+         PROBLEM(too_large, "host memory")},
         {"a third", "POST /v1/ops/any", "{'x': [", "true,", "true]}", "", 60000, 200},
     };
     daemon_start_with_session("--host-memory-limit 1MiB");
@@ -124,6 +127,24 @@ static void stored_programs_cannot_fill_the_host(void **state) {
     EXCHANGE("and so does deleting", "DELETE " SESSION, NULL, 204);
     EXCHANGE("the session", "PUT " SESSION, NULL, 201);
     EXCHANGE("for a new one", line, program, 201);
+}
+
+static void a_request_pays_for_its_copy_of_a_stored_program(void **state) {
+    (void)state;
+    static const struct long_body padded = {
+        "a long one", "PUT " SESSION "/programs/p", "{'program': '1'", " ", "}", "", 3 * MIB, 201};
+    static const char zeros[2 * MIB];
+    daemon_start_with_session("--host-memory-limit 4MiB");
+    send_long(&padded);
+    int unfinished = wire_open(RUN, sizeof zeros + 1);
+    wire_send(unfinished, zeros, sizeof zeros);
+    AWAIT(metric_value("tensord_host_memory_used_bytes") == sizeof zeros);
+    EXCHANGE("running it", "POST " SESSION "/programs/p/run", NULL, 503, PROBLEM(overloaded, "host memory"));
+    EXCHANGE("reading it", "GET " SESSION "/programs/p", NULL, 503, PROBLEM(overloaded, "host memory"));
+    close(unfinished);
+    AWAIT(metric_value("tensord_host_memory_used_bytes") == 0);
+    EXCHANGE("with room to run", "POST " SESSION "/programs/p/run", NULL, 200, RESULT(int64, "[]", "1"));
+    EXCHANGE("and to read", "GET " SESSION "/programs/p", NULL, 200, "{'program': '1' *}");
 }
 
 static void a_body_that_cannot_fit_is_refused_unsent(void **state) {
@@ -153,6 +174,7 @@ int main(void) {
         DAEMON_TEST(a_kernel_that_outlasts_its_estimate_stops_at_the_timeout),
         DAEMON_TEST(host_memory_is_limited_and_comes_back),
         DAEMON_TEST(stored_programs_cannot_fill_the_host),
+        DAEMON_TEST(a_request_pays_for_its_copy_of_a_stored_program),
         DAEMON_TEST(a_body_that_cannot_fit_is_refused_unsent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
