@@ -63,15 +63,14 @@ void request_suspend(struct request *req) {
     req->suspended = req->admitted = true;
 }
 
-/* Sets the error if so. */
-static bool left_while_waiting(struct request *req) {
+bool request_give_up_if_left(struct request *req) {
     return clock_now() - req->queued_at > SHORT_WAIT_SECONDS && request_abandoned(req) &&
            request_fail(req, ERR_UNAVAILABLE, CLIENT_LEFT);
 }
 
 static void run_on_worker(struct task *task) {
     struct request *req = CONTAINER_OF(task, struct request, task);
-    if (left_while_waiting(req) || req->next(req)) request_continue(req, NULL, false);
+    if (request_give_up_if_left(req) || req->next(req)) request_continue(req, NULL, false);
 }
 
 void request_continue(struct request *req, stage_fn *next, bool on_worker) {
@@ -100,7 +99,7 @@ static void take_turn(struct turn *turn) {
     struct request *req = CONTAINER_OF(turn, struct request, turn);
     req->holds_turn = true;
     req->tenant->waiting_turns--;
-    request_continue(req, left_while_waiting(req) ? NULL : req->next, false);
+    request_continue(req, request_give_up_if_left(req) ? NULL : req->next, false);
 }
 
 bool request_then_with_turn(struct request *req, stage_fn *next) {

@@ -90,6 +90,9 @@ bool request_parse(struct request *req, struct document *document, const char *t
 /* Whether the client has hung up. Threads: any, while the request is suspended. */
 bool request_abandoned(const struct request *req);
 
+/* The same, but only once it has been queued for more than a short wait, and true sets the error. */
+bool request_give_up_if_left(struct request *req);
+
 /* A stage calls this before it publishes the request to another thread, which then calls request_continue. */
 void request_suspend(struct request *req);
 void request_continue(struct request *req, stage_fn *next, bool on_worker);

@@ -95,7 +95,7 @@ static bool note_outputs(struct search *s, const struct trace *t) {
 static bool traces(struct search *s) {
     struct execution *x = s->x;
     struct error *err = &x->req->err;
-    if (err->code) return false;
+    if (err->code || request_give_up_if_left(x->req)) return false;
     if (clock_now() > x->req->deadline)
         return error_set(err, ERR_TIMEOUT, "the request ran past its timeout");
     for (int i = 0; i < x->operand_count; i++)

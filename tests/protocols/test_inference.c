@@ -1,6 +1,7 @@
 /* The Open Inference Protocol on the wire. test_triton_clients.py has NVIDIA's clients speak it. */
 #include "tests/api/support/daemon.h"
 #include "tests/api/support/operator.h"
+#include "tests/api/support/wire.h"
 
 #define MODEL "/v2/models/s.m"
 #define INFER "POST " MODEL "/infer"
@@ -254,7 +255,34 @@ static void a_body_counts_against_host_memory(void **state) {
     static const char zeros[BYTES];
     start_with_model("--host-memory-limit 1MiB");
     EXCHANGE("past the limit", INFER, zeros, 413, REFUSAL("host memory limit"), LENGTH("0"), .length = BYTES);
+    struct text body = {0};
+    text_put(&body, "{'inputs':[" X "," K "],'ignored':[{}");
+    for (int i = 0; i < 10000; i++) text_put(&body, ",{}");
+    text_put(&body, "]}");
+    EXCHANGE("30 kB that parse into 2 MB", INFER, body.data, 413, REFUSAL("host memory limit"));
+    text_clear(&body);
     EXCHANGE("the next", INFER, CALL(""), 200);
+}
+
+static void tracing_stops_when_its_client_has_gone(void **state) {
+    (void)state;
+    enum { SCALARS = 250, LINES = 4000 }; /* a thousand trials, and seconds in all */
+    struct text body = {0};
+    text_put(&body, "{'program': 'y = ones(2)");
+    for (int i = 0; i < LINES; i++) text_printf(&body, "; y = sin(y) + k%d", i % SCALARS);
+    text_put(&body, "', 'inputs': {");
+    for (int i = 0; i < SCALARS; i++) text_printf(&body, "%s'k%d': {}", i ? "," : "", i);
+    text_put(&body, "}}");
+    daemon_start_logged("--log-requests");
+    EXCHANGE("a session", "PUT " SESSION, NULL, 201);
+    EXCHANGE("the model", STORE, body.data, 201);
+    text_clear(&body);
+    AWAIT(metric_value("tensord_host_memory_used_bytes") == 0);
+    int wire = wire_request("GET " MODEL, "");
+    AWAIT(metric_value("tensord_host_memory_used_bytes") > 0);
+    close(wire);
+    AWAIT(pattern_matches("*" MODEL "*\n*", daemon_log()));
+    EXPECT(daemon_log(), pattern_matches("*" MODEL "*client closed its side*", daemon_log()));
 }
 
 int main(void) {
@@ -267,6 +295,7 @@ int main(void) {
         DAEMON_TEST(a_model_stores_unless_it_is_refused),
         DAEMON_TEST(models_are_their_tenants_own),
         DAEMON_TEST(a_body_counts_against_host_memory),
+        DAEMON_TEST(tracing_stops_when_its_client_has_gone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
