@@ -3,20 +3,20 @@
 
 #include "proto/error.h"
 
-#define DTYPES(X) /* id, name, kind, bytes, npy code, safetensors code */ \
-    X(BOOL, "bool", KIND_BOOL, 1, "b1", "BOOL")                           \
-    X(I8, "int8", KIND_SIGNED, 1, "i1", "I8")                             \
-    X(I16, "int16", KIND_SIGNED, 2, "i2", "I16")                          \
-    X(I32, "int32", KIND_SIGNED, 4, "i4", "I32")                          \
-    X(I64, "int64", KIND_SIGNED, 8, "i8", "I64")                          \
-    X(U8, "uint8", KIND_UNSIGNED, 1, "u1", "U8")                          \
-    X(U16, "uint16", KIND_UNSIGNED, 2, "u2", "U16")                       \
-    X(U32, "uint32", KIND_UNSIGNED, 4, "u4", "U32")                       \
-    X(U64, "uint64", KIND_UNSIGNED, 8, "u8", "U64")                       \
-    X(F16, "float16", KIND_FLOAT, 2, "f2", "F16")                         \
-    X(BF16, "bfloat16", KIND_FLOAT, 2, NULL, "BF16")                      \
-    X(F32, "float32", KIND_FLOAT, 4, "f4", "F32")                         \
-    X(F64, "float64", KIND_FLOAT, 8, "f8", "F64")
+#define DTYPES(X) /* id, name, kind, bytes, npy code, safetensors code, Open Inference datatype */ \
+    X(BOOL, "bool", KIND_BOOL, 1, "b1", "BOOL", "BOOL")                                            \
+    X(I8, "int8", KIND_SIGNED, 1, "i1", "I8", "INT8")                                              \
+    X(I16, "int16", KIND_SIGNED, 2, "i2", "I16", "INT16")                                          \
+    X(I32, "int32", KIND_SIGNED, 4, "i4", "I32", "INT32")                                          \
+    X(I64, "int64", KIND_SIGNED, 8, "i8", "I64", "INT64")                                          \
+    X(U8, "uint8", KIND_UNSIGNED, 1, "u1", "U8", "UINT8")                                          \
+    X(U16, "uint16", KIND_UNSIGNED, 2, "u2", "U16", "UINT16")                                      \
+    X(U32, "uint32", KIND_UNSIGNED, 4, "u4", "U32", "UINT32")                                      \
+    X(U64, "uint64", KIND_UNSIGNED, 8, "u8", "U64", "UINT64")                                      \
+    X(F16, "float16", KIND_FLOAT, 2, "f2", "F16", "FP16")                                          \
+    X(BF16, "bfloat16", KIND_FLOAT, 2, NULL, "BF16", "BF16")                                       \
+    X(F32, "float32", KIND_FLOAT, 4, "f4", "F32", "FP32")                                          \
+    X(F64, "float64", KIND_FLOAT, 8, "f8", "F64", "FP64")
 
 #define AS_DTYPE_ID(id, ...) DT_##id,
 enum dtype { DTYPES(AS_DTYPE_ID) DT_COUNT, DT_NONE = DT_COUNT };
@@ -26,7 +26,7 @@ struct dtype_info {
     const char *name;
     enum dtype_kind kind;
     size_t size;
-    const char *npy, *safetensors;
+    const char *npy, *safetensors, *datatype;
 };
 extern const struct dtype_info dtype_table[DT_COUNT];
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { JSON_BYTES_PER_ELEMENT = 24, JSON_BYTES_PER_TENSOR = 80 }; /* near the most */
+enum { JSON_BYTES_PER_TENSOR = 80 }; /* near the most */
 
 static double json_elements(const struct bundle *bundle) {
     double elements = 0;
@@ -20,15 +20,18 @@ static size_t json_bytes(const struct bundle *bundle) {
     return (size_t)json_elements(bundle) * JSON_BYTES_PER_ELEMENT + bundle->count * JSON_BYTES_PER_TENSOR;
 }
 
+bool bundle_check_json_elements(struct request *req, double elements, const char *remedy) {
+    return elements <= MAX_JSON_ELEMENTS ||
+           error_set(&req->err, ERR_TOO_LARGE, "%.0f elements are past the limit of 2^24 in a JSON reply; %s",
+                     elements, remedy);
+}
+
 bool bundle_check(struct request *req, const struct bundle *bundle) {
     enum format format = req->reply_format;
     if (format == FORMAT_SAFETENSORS) return true;
     if (format == FORMAT_JSON)
-        return json_elements(bundle) <= MAX_JSON_ELEMENTS ||
-               error_set(
-                   &req->err, ERR_TOO_LARGE,
-                   "%.0f elements are past the limit of 2^24 in a JSON reply; ask for ?format=npy or safetensors, or store the result",
-                   json_elements(bundle));
+        return bundle_check_json_elements(req, json_elements(bundle),
+                                          "ask for ?format=npy or safetensors, or store the result");
     size_t outputs = 0;
     for (size_t i = 0; i < bundle->count; i++) {
         if (!bundle->items[i].with_data) continue;
@@ -45,7 +48,7 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
 
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle) {
     return (req->reply_format == FORMAT_JSON ? json_bytes(bundle) : bundle->count * JSON_BYTES_PER_TENSOR) >
-           2 * QUICK_BYTES;
+           QUICK_REPLY_BYTES;
 }
 
 static bool write_json_tensor(struct request *req, struct text *out, const struct shown_tensor *item) {

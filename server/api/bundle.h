@@ -19,6 +19,12 @@ struct bundle {
     bool bare; /* in JSON, its one tensor stands without a name */
 };
 
+enum { JSON_BYTES_PER_ELEMENT = 24 };       /* near the most */
+#define QUICK_REPLY_BYTES (2 * QUICK_BYTES) /* as estimated with that */
+
+/* Whether one reply may have so many in JSON. False with the request's error set, which ends in `remedy`. */
+bool bundle_check_json_elements(struct request *req, double elements, const char *remedy);
+
 /* Whether the reply's format can carry tensors of these types. False with the request's error set. */
 bool bundle_check(struct request *req, const struct bundle *bundle);
 

@@ -5,7 +5,6 @@
 #include "server/api/assets.h"
 #include "server/api/handlers.h"
 #include "server/http/router.h"
-#include "server/inference/envelope.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -134,7 +133,7 @@ static bool complete(json_t *document) {
     bool ok = put(json_object_get(document, "info"), "version", json_string(TENSORD_VERSION));
     for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++)
         ok = ok && add_name(document, "Dtype", dtype_name(dtype)) &&
-             add_name(document, "Datatype", datatype_names[dtype]);
+             add_name(document, "Datatype", dtype_table[dtype].datatype);
     for (enum error_code code = ERR_NONE + 1; code < ERR_COUNT; code++)
         ok = ok && add_name(document, "ErrorCode", error_table[code].name);
     json_object_foreach (json_object_get(document, "paths"), path, item)

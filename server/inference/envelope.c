@@ -5,12 +5,6 @@
 
 #include <string.h>
 
-const char *const datatype_names[DT_COUNT] = {
-    [DT_BOOL] = "BOOL", [DT_I8] = "INT8",    [DT_I16] = "INT16",  [DT_I32] = "INT32",  [DT_I64] = "INT64",
-    [DT_U8] = "UINT8",  [DT_U16] = "UINT16", [DT_U32] = "UINT32", [DT_U64] = "UINT64", [DT_F16] = "FP16",
-    [DT_BF16] = "BF16", [DT_F32] = "FP32",   [DT_F64] = "FP64",
-};
-
 struct reader {
     struct envelope *envelope;
     const struct document *document;
@@ -50,10 +44,10 @@ static bool read_type(struct reader *r, const json_t *input, struct tensor_type 
     if (!datatype) return refuse(r, "an input needs a datatype, such as \"FP32\"");
     struct hint hint = {.wanted = datatype};
     for (type->dtype = 0; type->dtype < DT_COUNT; type->dtype++)
-        if (!strcmp(datatype, datatype_names[type->dtype]))
+        if (!strcmp(datatype, dtype_table[type->dtype].datatype))
             return document_shape(r->document, member(input, "shape"), &type->shape, r->err) &&
                    shape_check(&type->shape, r->err);
-    for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++) hint_offer(&hint, datatype_names[dtype]);
+    for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++) hint_offer(&hint, dtype_table[dtype].datatype);
     return refuse(
         r, "the datatype '%.40s' is none of BOOL, INT8 to INT64, UINT8 to UINT64, FP16 to FP64 and BF16%s",
         datatype, hint.advice);
@@ -65,7 +59,7 @@ static bool take_binary(struct reader *r, const json_t *size, struct operand *op
     if (!document_number(r->document, size, "binary_data_size", &stated, r->err)) return false;
     if (!stated.integral || stated.whole != (int128)bytes)
         return refuse(r, "binary_data_size is %.17g, but %s of shape %s takes %zu bytes", stated.real,
-                      datatype_names[operand->type.dtype], SHAPE_TEXT(&operand->type.shape), bytes);
+                      dtype_table[operand->type.dtype].datatype, SHAPE_TEXT(&operand->type.shape), bytes);
     if (bytes > r->binary_length)
         return refuse(r,
                       "it needs %zu bytes, but the body has %zu left; " JSON_LENGTH_HEADER

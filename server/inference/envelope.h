@@ -6,8 +6,6 @@
 
 #define JSON_LENGTH_HEADER "Inference-Header-Content-Length"
 
-extern const char *const datatype_names[DT_COUNT];
-
 struct sent_input {
     const char *name;
     struct operand operand;

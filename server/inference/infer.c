@@ -62,7 +62,7 @@ static bool read_raw(struct execution *x, struct envelope *envelope) {
     *extent = step ? (int64_t)(req->body.length / step) : 0;
     if (tensor_type_bytes(type) != req->body.length)
         return error_set(&req->err, ERR_INVALID_REQUEST, "%zu bytes do not make %s of shape %s",
-                         req->body.length, datatype_names[type->dtype],
+                         req->body.length, dtype_table[type->dtype].datatype,
                          SHAPE_TEXT(&x->inputs->declared->shape));
     x->inputs->operand.bytes = req->body.length ? req->body.data : "";
     *envelope = (struct envelope){.binary_by_default = true};

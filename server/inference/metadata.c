@@ -73,7 +73,8 @@ static void write_ports(struct text *out, const char *key, const struct port *po
         struct shape shape = ports[i].type.shape;
         if (without_first_axis) memmove(shape.dim, shape.dim + 1, (size_t)--shape.rank * sizeof *shape.dim);
         if (i) text_put(out, ",");
-        text_printf(out, format, ports[i].name, datatype_names[ports[i].type.dtype], SHAPE_TEXT(&shape));
+        text_printf(out, format, ports[i].name, dtype_table[ports[i].type.dtype].datatype,
+                    SHAPE_TEXT(&shape));
     }
     text_put(out, "]");
 }

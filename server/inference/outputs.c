@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { BYTES_PER_ELEMENT = 24, BYTES_PER_OUTPUT = 400 }; /* of JSON, near the most */
+enum { JSON_BYTES_PER_OUTPUT = 400 }; /* near the most */
 
 struct inference_reply {
     struct reply_form form;
@@ -60,15 +60,12 @@ static double json_elements(const struct inference_reply *reply) {
 }
 
 static size_t json_bytes(const struct inference_reply *reply) {
-    return (size_t)json_elements(reply) * BYTES_PER_ELEMENT + reply->count * BYTES_PER_OUTPUT;
+    return (size_t)json_elements(reply) * JSON_BYTES_PER_ELEMENT + reply->count * JSON_BYTES_PER_OUTPUT +
+           json_string_length(reply->asked.id);
 }
 
 static bool check_size(struct request *req, const struct inference_reply *reply) {
-    return json_elements(reply) <= MAX_JSON_ELEMENTS ||
-           error_set(
-               &req->err, ERR_TOO_LARGE,
-               "%.0f elements are past the limit of 2^24 in a JSON reply; set the parameter binary_data_output",
-               json_elements(reply));
+    return bundle_check_json_elements(req, json_elements(reply), "set the parameter binary_data_output");
 }
 
 static bool choose_outputs(struct execution *x) {
@@ -81,7 +78,7 @@ static bool choose_outputs(struct execution *x) {
 }
 
 static bool is_slow(const struct execution *x) {
-    return json_bytes(reply_of(x)) > 2 * QUICK_BYTES;
+    return json_bytes(reply_of(x)) > QUICK_REPLY_BYTES;
 }
 
 static bool write_flat_data(struct request *req, struct text *out, const struct shown_tensor *tensor) {
@@ -104,7 +101,7 @@ static bool write_flat_data(struct request *req, struct text *out, const struct 
 static bool write_output(struct request *req, struct text *out, const struct output *output) {
     const struct tensor_type *type = &output->tensor->type;
     text_printf(out, "{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":%s,", output->tensor->name,
-                datatype_names[type->dtype], SHAPE_TEXT(&type->shape));
+                dtype_table[type->dtype].datatype, SHAPE_TEXT(&type->shape));
     if (output->binary)
         return text_printf(out, "\"parameters\":{\"binary_data_size\":%zu}}", tensor_type_bytes(type)), true;
     text_put(out, "\"data\":[");
