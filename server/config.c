@@ -105,8 +105,7 @@ static bool set_flag(struct config *config, const struct flag *flag, const char 
     }
 }
 
-/* For a flag that the command line leaves out. An empty variable counts as none, unless '' means something.
- */
+/* For a flag that the command line omits. An empty variable counts as none, unless '' means something. */
 static bool set_from_environment(struct config *config, const struct flag *flag, struct error *err) {
     char name[64];
     snprintf(name, sizeof name, "TENSORD_%s", flag->name);

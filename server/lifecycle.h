@@ -4,8 +4,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* Call it first. A container's process 1 would otherwise not see a SIGTERM that came while the device opened.
- */
+/* Call it first. A container's process 1 would otherwise miss a SIGTERM while the device opens. */
 void lifecycle_catch_signals(void);
 
 /* A daemon's life, from listening to its last save: until SIGTERM or SIGINT, or until the device is lost.

@@ -205,8 +205,7 @@ static bool submit(struct request *req) {
     return ok ? enqueue(req) : failed(x);
 }
 
-/* A variable that is stored under another name has that name in the reply, where it must not meet its like.
- */
+/* A variable stored under another name has that name in the reply, where it must not meet its like. */
 static bool check_renaming(struct execution *x, const char *name) {
     const struct plan *plan = &x->ready->plan;
     for (int i = plan->kept_count; i < plan->results.count; i++) /* the stored results come first */

@@ -26,8 +26,7 @@ static bool flush(struct intake *in, struct error *err) {
                         count * dtype_size(to), err);
 }
 
-/* Moves past the entries that are complete. Returns the bytes that the next one lacks, or 0 after the last.
- */
+/* Moves past the complete entries. Returns the bytes that the next one lacks, or 0 after the last. */
 static size_t bytes_wanted(struct intake *in) {
     for (; in->current < in->count; in->current++, in->taken = 0) {
         size_t lacking = tensor_type_bytes(&in->entries[in->current].type) - in->taken - in->filled;

@@ -211,8 +211,7 @@ bool receive_upload(struct request *req, const char *bytes, size_t length) {
     return ok;
 }
 
-/* Untyped data is read straight as the dtype that it is to have; typed data is converted, as binary data is.
- */
+/* Untyped data is read straight as its final dtype; typed data is converted, as binary data is. */
 static bool read_json_tensor(struct request *req, struct upload *up, json_t *value,
                              struct wanted_tensor *wanted) {
     struct json_tensor given;

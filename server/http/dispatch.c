@@ -4,8 +4,7 @@
 #include "proto/safetensors.h"
 #include "server/http/router.h"
 
-/* Most clients read no reply until they have sent their body, so a refused one is read to its end, up to
- * this. */
+/* Most clients read no reply until they have sent their body, so up to this much of a refused one is read. */
 #define MOST_DISCARDED GIB
 
 static void start_handling(struct dispatcher *dispatcher, struct request *req) {

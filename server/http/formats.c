@@ -20,8 +20,7 @@ static enum format format_of_body(const char *type) {
     return tools_default ? FORMAT_JSON : format_of_type(type);
 }
 
-/* The acceptable format of the highest quality; of equals the first, and one that is named before a wildcard.
- */
+/* The format of the highest quality; of equals the first, and one that is named before a wildcard. */
 static enum format format_accepted(const char *accept) {
     enum format best = FORMAT_UNKNOWN;
     double best_quality = 0;

@@ -32,7 +32,6 @@ int http_loop_connections(const struct http_loop *loop);
 /* Our record of the library's connection. NULL if there was no memory for one, and it is being closed. */
 struct connection *http_loop_connection(struct MHD_Connection *connection);
 
-/* Suspending is for the connection's handler. Resuming is for any thread, which must not touch it afterwards.
- */
+/* The connection's handler suspends it. Any thread may resume it, and must not touch it afterwards. */
 void http_loop_suspend(struct suspension *suspension, struct MHD_Connection *connection);
 void http_loop_resume(struct suspension *suspension);

@@ -15,8 +15,7 @@ struct captures {
     int count;
 };
 
-/* One slash at the end is allowed. A tensor's name takes the rest of the path, so its slashes need no escape.
- */
+/* One slash at the end is allowed. A tensor's name takes the rest, so its slashes need no escape. */
 static bool path_matches(const char *pattern, const char *path, struct captures *found) {
     found->count = 0;
     while (*pattern) {

@@ -199,8 +199,7 @@ static bool has_batch_axis(struct search *s) {
     return has;
 }
 
-/* An extent that would not turn may yet do so along with some other, so what it could have set is variable.
- */
+/* An extent that would not turn may yet do so with another, so what it could have set is variable. */
 static void doubt_multiples(struct search *s) {
     for (size_t i = 0; i < s->signature->output_count; i++) {
         struct shape *shape = &s->signature->outputs[i].type.shape;

@@ -18,8 +18,7 @@ enum { FILE_NAME_SIZE = MAX_LABEL + sizeof SUFFIX + 8 + RANDOM_NAME_SIZE };
 struct store {
     int folder;
     /* Held while a name in the folder changes, and guards each session's saved_version. A session leaves its
-     * registry under it too, so that its late save cannot replace a namesake's, nor its deletion remove one.
-     */
+     * registry under it too, so its late save cannot replace a namesake's, nor its deletion remove one. */
     pthread_mutex_t names;
 };
 
@@ -55,8 +54,7 @@ static const char *file_name(const struct session *session, char name[FILE_NAME_
     return name;
 }
 
-/* A file under a new session's name is one that did not load. It is someone's data, so it only moves aside.
- */
+/* A file under a new session's name is one that did not load. It is someone's data, so it moves aside. */
 static bool keep_unloaded(int folder, const char *name, struct error *err) {
     char aside[2 * FILE_NAME_SIZE], unique[RANDOM_NAME_SIZE];
     random_name(unique);

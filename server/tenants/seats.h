@@ -38,8 +38,7 @@ int seats_within(int sockets);
 
 void seats_init(struct seats *seats, const struct tenants *tenants, int limit);
 
-/* Enters the lobby. If that is full, whoever came first leaves. The socket must stay open until seats_leave.
- */
+/* Enters the lobby. If that is full, its oldest leaves. The socket must stay open until seats_leave. */
 void seats_arrive(struct seats *seats, struct seat *seat, int fd);
 
 /* Moves from the lobby to a seat. If none is free, it takes one from the tenant that has most, or else from

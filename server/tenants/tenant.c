@@ -4,8 +4,7 @@
 
 #define LEAST_RECORD_LIMIT (64 * MIB) /* a session that is full of tensors always fits */
 
-/* What sessions keep on the host lasts, so it has a limit apart from that of requests, and of the same size.
- */
+/* What sessions keep on the host lasts, so it has a limit of its own, as large as that of requests. */
 static void divide_records(const struct tenants *tenants) {
     const struct config *config = tenants->config;
     size_t each = config->host_memory_limit / (config->keys_file ? tenants->count : 1);
