@@ -17,6 +17,7 @@ import overload
 import scaling
 import serving
 import startup
+import traffic
 import transfer
 import wide
 from daemon import Daemon
@@ -25,6 +26,7 @@ from report import Report
 SECTIONS = {
     "startup": startup.run,
     "serving": serving.run,
+    "traffic": traffic.run,
     "overload": overload.run,
     "transfer": transfer.run,
     "kernels": gpu_kernels.run,
@@ -43,10 +45,14 @@ def main():
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seconds", type=int, default=3, help="of each load")
     parser.add_argument(
-        "--no-rivals", action="store_true", help="leave out the Python server and torch.compile"
+        "--no-rivals",
+        action="store_true",
+        help="leave out the Python server, torch.compile and traffic's rivals",
     )
     parser.add_argument("--kernel-cache", type=Path, help="a folder that keeps compiled kernels between runs")
-    rows = parser.add_argument_group("the sections wide and networks")
+    rows = parser.add_argument_group(
+        "the sections wide and networks, and but for --quick and --profile, traffic"
+    )
     rows.add_argument("--rows", default="", help="only those whose name matches this regular expression")
     rows.add_argument("--quick", action="store_true", help="time tensord alone, and check nothing")
     rows.add_argument("--profile", action="store_true", help="print the time of each step of a row's plan")

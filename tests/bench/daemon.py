@@ -4,9 +4,11 @@ import http.client
 import io
 import json
 import os
+import re
 import select
 import subprocess
 import time
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -44,24 +46,31 @@ class Client:
         for name, program in programs.items():
             self.run(f"{name} = {program}", store=[name])
 
-    def time_storing(self, program, store=("out",), spin=True):
-        """The seconds from sending a request that stores its results until its reply is there to read.
+    def timed_post(self, path, body, spin=False):
+        """The seconds from sending a request until its reply is there to read, and that reply.
 
         Python's work on HTTP, and waking from sleep, take longer than some kernels and vary more.
-        So the request is written beforehand, and the wait spins, unless the daemon needs every core.
+        So the request is written beforehand, and the wait may spin, unless the daemon needs every core.
         """
-        body = json.dumps({"program": program, "store": store})
-        head = f"POST {self.session}/run HTTP/1.1\r\nHost: {self.address}\r\nContent-Length: {len(body)}"
-        request, peer = f"{head}\r\n\r\n{body}".encode(), self.connection.sock
+        text = json.dumps(body)
+        head = f"POST {path} HTTP/1.1\r\nHost: {self.address}\r\nContent-Length: {len(text)}"
+        request, peer = f"{head}\r\n\r\n{text}".encode(), self.connection.sock
         start = time.perf_counter()
         peer.sendall(request)
         while not select.select([peer], [], [], 0 if spin else None)[0]:
             pass
         seconds = time.perf_counter() - start
-        with http.client.HTTPResponse(peer) as reply:
-            reply.begin()
-            answer = json.load(reply)
-            assert (reply.status, set(answer)) == (200, set(store)), f"{program}: {answer}"
+        with peer.makefile("rb") as reply:
+            head = b"".join(takewhile(bytes.strip, reply))
+            length = re.search(rb"Content-Length: (\d+)", head)
+            data = reply.read(int(length[1])) if length else b""
+        if not head.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(f"POST {path}: {head[:12]!r} {data[:400]!r}")
+        return seconds, json.loads(data)
+
+    def time_storing(self, program, store=("out",), spin=True):
+        seconds, reply = self.timed_post(f"{self.session}/run", {"program": program, "store": store}, spin)
+        assert set(reply) == set(store), f"{program}: {reply}"
         return seconds
 
     def fetch(self, program):

@@ -20,7 +20,7 @@ end
 
 function done(summary, latency)
   local e = summary.errors
-  print(string.format('{"rate": %f, "median_us": %d, "p99_us": %d, "errors": %d}',
-    summary.requests / summary.duration * 1e6, latency:percentile(50), latency:percentile(99),
+  print(string.format('{"rate": %f, "median_us": %d, "p99_us": %d, "most_us": %d, "errors": %d}',
+    summary.requests / summary.duration * 1e6, latency:percentile(50), latency:percentile(99), latency.max,
     e.connect + e.read + e.write + e.status + e.timeout))
 end

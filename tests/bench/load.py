@@ -21,7 +21,7 @@ class Workload:
 
 
 def apply_load(options, address, workload, connections=256, seconds=None):
-    """Returns rate, median_us, p99_us and the sampled replies' mean batch."""
+    """Returns rate, median_us, p99_us, most_us and the sampled replies' mean batch."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     lines = options.folder / "bodies.jsonl"
     lines.write_text("".join(json.dumps(body, separators=(",", ":")) + "\n" for body in workload.bodies))

@@ -45,12 +45,16 @@ def compiled(row, tensors):
     return partial(function(row, compiling=True), tensors)
 
 
-def cuda_graph(row, tensors):
-    action, graph = eager(row, tensors), torch.cuda.CUDAGraph()
+def captured(action):
+    graph = torch.cuda.CUDAGraph()
     action()  # cuDNN tries its algorithms, which it cannot while captured
     with torch.cuda.graph(graph):
         action()
-    return lambda kept=tensors: graph.replay()  # a graph does not keep its inputs alive
+    return lambda kept=action: graph.replay()  # a graph does not keep its inputs alive
+
+
+def cuda_graph(row, tensors):
+    return captured(eager(row, tensors))
 
 
 def exported(row, tensors):
