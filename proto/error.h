@@ -12,6 +12,7 @@
     X(NOT_FOUND, "not_found", 404, "Not found")                            \
     X(METHOD, "method_not_allowed", 405, "Method not allowed")             \
     X(NOT_ACCEPTABLE, "not_acceptable", 406, "Not acceptable")             \
+    X(CONFLICT, "conflict", 409, "Conflict")                               \
     X(TOO_LARGE, "too_large", 413, "Too large")                            \
     X(MEDIA_TYPE, "unsupported_media_type", 415, "Unsupported media type") \
     X(SYNTAX, "syntax_error", 422, "Syntax error")                         \

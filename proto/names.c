@@ -25,6 +25,13 @@ bool name_check_label(const char *what, const char *name, struct error *err) {
                      name, what, MAX_LABEL);
 }
 
+bool name_check_session(const char *name, struct error *err) {
+    return (*name != ':' && spelt_with(name, "_-:", MAX_SESSION_NAME)) ||
+           error_set(err, ERR_INVALID_REQUEST,
+                     "'%.80s' cannot name a session: use 1 to %d of A-Z a-z 0-9 _ -, and : after the first",
+                     name, MAX_SESSION_NAME);
+}
+
 bool name_check_tensor(const char *name, struct error *err) {
     static const char *const reserved[] = {".", "..", "__metadata__", "NaN", "Infinity", "-Infinity"};
     for (size_t i = 0; i < COUNT(reserved); i++)

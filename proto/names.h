@@ -4,10 +4,11 @@
 #include "proto/error.h"
 #include "proto/table.h"
 
-enum { MAX_LABEL = 64, MAX_TENSOR_NAME = 200 };
+enum { MAX_LABEL = 64, MAX_SESSION_NAME = 128, MAX_TENSOR_NAME = 200 };
 
-/* `what` is "session" or "program". */
+/* `what` is "tenant" or "program". */
 bool name_check_label(const char *what, const char *name, struct error *err);
+bool name_check_session(const char *name, struct error *err);
 bool name_check_tensor(const char *name, struct error *err);
 
 /* Set `wanted`, offer every name that exists, and put `advice` at the end of the message. HTTP threads look

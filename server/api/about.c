@@ -34,6 +34,8 @@ static json_t *describe_limits(const struct config *config) {
         {"window_steps", MAX_WINDOW_STEPS},
         {"session_tensors", MAX_SESSION_TENSORS},
         {"session_programs", MAX_SESSION_PROGRAMS},
+        {"session_chain", MAX_CHAIN},
+        {"session_name_characters", MAX_SESSION_NAME},
         {"slowest_bytes_per_second", SLOWEST_BYTES_PER_SECOND},
         {"work_seconds", MAX_WORK_SECONDS},
         {"request_timeout_seconds", config->request_timeout},

@@ -32,6 +32,7 @@ static void release_execution(void *state) {
     document_clear(&x->body.document);
     safetensors_header_clear(&x->body.tensors);
     document_clear(&x->stored_program);
+    stored_program_release(x->stored);
     text_clear(&x->built_text);
 }
 
@@ -263,7 +264,8 @@ static bool find_plan(struct request *req) {
 
 static bool bind_operands(struct request *req) {
     struct execution *x = req->state;
-    if (!inputs_hold_stored(x) || !inputs_check(x)) return true;
+    if (!inputs_hold_stored(x)) return req->err.code || request_start_over(req);
+    if (!inputs_check(x)) return true;
     x->evaluation =
         (struct evaluation){&req->service->engine, x->program, execution_trace_request(x), release_carried};
     return x->rehearsal && x->rehearsal->begin ? x->rehearsal->begin(req) : find_plan(req);

@@ -46,8 +46,7 @@ struct rehearsal {
 struct execution {
     /* The call, which a handler fills in. */
     struct call_body body;
-    const char *stored_text;
-    size_t stored_length;
+    struct stored_program *stored; /* retained, or NULL */
     struct document stored_program;
     struct text built_text;
     struct program_source source;
@@ -94,6 +93,8 @@ bool inputs_assign(struct execution *x);
 /* After that: the input's operand, or NULL if the program assigns the name before it reads it. */
 struct operand *inputs_operand(const struct execution *x, const struct input *input);
 
+/* In the state of the session that also has the stored program. If that has been replaced since it was read,
+ * this is false with no error, and the request must start over. */
 bool inputs_hold_stored(struct execution *x);
 
 /* Once those are held: each input is there, and is as it was declared. */

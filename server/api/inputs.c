@@ -43,7 +43,8 @@ struct operand *inputs_operand(const struct execution *x, const struct input *in
 
 bool inputs_hold_stored(struct execution *x) {
     struct request *req = x->req;
-    if (req->session && !session_read(req->session, x->held, (size_t)x->operand_count, &req->err))
+    if (req->session &&
+        !session_read_for(req->session, x->stored, x->held, (size_t)x->operand_count, &req->err))
         return false;
     for (int i = 0; i < x->operand_count; i++)
         if (x->held[i].tensor) x->operands[i] = (struct operand){OPERAND_STORED, x->held[i].tensor->type};

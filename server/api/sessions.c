@@ -1,15 +1,28 @@
 #include "server/api/handlers.h"
 
-static struct session_settings settings_of(const struct session *session) {
-    return (struct session_settings){session->ttl, (double)session->account->limit};
-}
+#include <string.h>
 
-static json_t *describe(struct session *session, struct session_settings settings) {
+/* What a PUT or a POST asks for. */
+struct changes {
+    struct session_settings settings;
+    bool sets_base;
+    const char *base; /* NULL for none */
+};
+
+static const struct changes no_changes = {{-1, -1}};
+
+/* As it will be after the changes. */
+static json_t *describe(struct session *session, const struct changes *changes) {
     struct session_summary summary = session_summarise(session);
-    return json_pack("{ss sI sI sI so sI ss*}", "name", session->name, "bytes", (json_int_t)summary.bytes,
-                     "tensors", (json_int_t)summary.tensors, "programs", (json_int_t)summary.programs,
-                     "ttl_seconds", json_plain_number(settings.ttl), "memory_limit",
-                     (json_int_t)settings.memory_limit, "warning", (const char *)session->warning);
+    struct session_settings settings = changes->settings;
+    if (settings.ttl < 0) settings.ttl = session->ttl;
+    if (settings.memory_limit < 0) settings.memory_limit = (double)session->account->limit;
+    const char *base = changes->sets_base ? changes->base : *summary.base ? summary.base : NULL;
+    return json_pack("{ss ss* sI sI sI so sI ss*}", "name", session->name, "base", base, "bytes",
+                     (json_int_t)summary.bytes, "tensors", (json_int_t)summary.tensors, "programs",
+                     (json_int_t)summary.programs, "ttl_seconds", json_plain_number(settings.ttl),
+                     "memory_limit", (json_int_t)settings.memory_limit, "warning",
+                     (const char *)session->warning);
 }
 
 static bool read_setting(const struct document *document, const char *key, double *value, struct error *err) {
@@ -22,8 +35,17 @@ static bool read_setting(const struct document *document, const char *key, doubl
            error_set(err, ERR_ARGUMENT, "%s must be a finite number from 0 up", key);
 }
 
-static bool read_settings(struct request *req, struct session_settings *settings) {
-    static const char *const keys[] = {"ttl_seconds", "memory_limit", NULL};
+static bool read_base(struct request *req, const json_t *given, struct changes *changes) {
+    const char *name = document_string(given);
+    changes->sets_base = given;
+    if (!given || json_is_null(given)) return true;
+    if (!name) return error_set(&req->err, ERR_ARGUMENT, "base must be a session's name, or null for none");
+    if (!name_check_session(name, &req->err)) return req->err.code = ERR_ARGUMENT, false;
+    return (changes->base = arena_string(&req->arena, name, strlen(name))) || error_no_memory(&req->err);
+}
+
+static bool read_changes(struct request *req, struct changes *changes) {
+    static const char *const keys[] = {"ttl_seconds", "memory_limit", "base", NULL};
     if (!req->body.length) return true;
     if (req->body.length > QUICK_BYTES)
         return error_set(&req->err, ERR_TOO_LARGE,
@@ -34,44 +56,57 @@ static bool read_settings(struct request *req, struct session_settings *settings
                error_set(&req->err, ERR_INVALID_REQUEST,
                          "the body must be a JSON object, as in {\"ttl_seconds\": 600}")) &&
               document_check_keys(document.root, keys, ERR_ARGUMENT, &req->err) &&
-              read_setting(&document, keys[0], &settings->ttl, &req->err) &&
-              read_setting(&document, keys[1], &settings->memory_limit, &req->err);
+              read_setting(&document, keys[0], &changes->settings.ttl, &req->err) &&
+              read_setting(&document, keys[1], &changes->settings.memory_limit, &req->err) &&
+              read_base(req, json_object_get(document.root, keys[2]), changes);
     document_clear(&document);
     return ok;
 }
 
-static bool open_session(struct request *req, const char *name, struct session_settings settings) {
+/* The reply is made first, so that an error reply means that nothing changed. */
+static bool open_session(struct request *req, const char *name, const struct changes *changes) {
+    struct registry *registry = &req->tenant->sessions;
     bool created;
-    if (!read_settings(req, &settings) ||
-        !(req->session = registry_open(&req->tenant->sessions, name, &created, &req->err)))
-        return true;
-    struct session_settings shown = settings_of(req->session);
-    if (settings.ttl >= 0) shown.ttl = settings.ttl;
-    if (settings.memory_limit >= 0) shown.memory_limit = settings.memory_limit;
-    char location[MAX_LABEL + 16];
+    if (!(req->session = registry_open(registry, name, changes->base, &created, &req->err))) return true;
+    char location[MAX_SESSION_NAME + 16];
     snprintf(location, sizeof location, "/v1/sessions/%s", name);
-    reply_take_json(req, created ? MHD_HTTP_CREATED : MHD_HTTP_OK, describe(req->session, shown));
+    reply_take_json(req, created ? MHD_HTTP_CREATED : MHD_HTTP_OK, describe(req->session, changes));
     if (created) reply_add_header(req, MHD_HTTP_HEADER_LOCATION, location);
-    if (req->err.code) { /* an error reply means that nothing changed */
-        if (created) registry_delete(&req->tenant->sessions, req->session);
-        return true;
-    }
-    session_configure(req->session, settings);
+    if (!req->err.code && !created && changes->sets_base)
+        registry_set_base(registry, req->session, changes->base, &req->err);
+    if (!req->err.code)
+        session_configure(req->session, changes->settings);
+    else if (created && registry_retire(registry, req->session, &(struct error){0}))
+        registry_delete(registry, req->session);
     return true;
 }
 
 bool put_session(struct request *req) {
-    return open_session(req, req->name, (struct session_settings){-1, -1});
+    struct changes changes = no_changes;
+    return !read_changes(req, &changes) || open_session(req, req->name, &changes);
+}
+
+/* With a base, it opens as the base's name does, so that a balancer places the two together. */
+static bool choose_name(const char *base, char name[MAX_SESSION_NAME + 1], struct error *err) {
+    enum { LONGEST_FAMILY = MAX_SESSION_NAME - RANDOM_NAME_SIZE };
+    int family = base ? (int)strcspn(base, ":") : 0;
+    if (family > LONGEST_FAMILY)
+        return error_set(err, ERR_ARGUMENT,
+                         "a random name has room for %d characters of the base's; choose a name, and use PUT",
+                         LONGEST_FAMILY);
+    random_name(name + (base ? snprintf(name, MAX_SESSION_NAME, "%.*s:", family, base) : 0));
+    return true;
 }
 
 bool post_session(struct request *req) {
-    char name[RANDOM_NAME_SIZE];
-    random_name(name);
-    return open_session(req, name, (struct session_settings){req->service->config.session_ttl, -1});
+    struct changes changes = {{req->service->config.session_ttl, -1}};
+    char name[MAX_SESSION_NAME + 1];
+    return !read_changes(req, &changes) || !choose_name(changes.base, name, &req->err) ||
+           open_session(req, name, &changes);
 }
 
 bool get_session(struct request *req) {
-    return reply_take_json(req, MHD_HTTP_OK, describe(req->session, settings_of(req->session)));
+    return reply_take_json(req, MHD_HTTP_OK, describe(req->session, &no_changes));
 }
 
 /* Without memory, the list becomes NULL. */
@@ -82,7 +117,7 @@ static void append(json_t **list, json_t *item) {
 }
 
 static void list_session(struct session *session, void *list) {
-    append(list, describe(session, settings_of(session)));
+    append(list, describe(session, &no_changes));
 }
 
 static void list_unrestored(const char *name, const char *warning, void *list) {

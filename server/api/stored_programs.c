@@ -25,15 +25,15 @@ bool declaration_read(const struct document *document, json_t *value, struct dec
     return true;
 }
 
-/* A short copy goes uncharged, since it costs no more than its connection does. */
-static bool charge_copy(struct request *req, const struct stored_program *program) {
+/* A request keeps the text though the session may drop it. A short one costs no more than a connection. */
+static bool charge_text(struct request *req, const struct stored_program *program) {
     return program->length <= QUICK_BYTES || request_charge(req, program->length);
 }
 
 bool get_program(struct request *req) {
     struct text out = {0};
     struct stored_program *program = session_read_program(req->session, req->name, &req->err);
-    if (program && charge_copy(req, program)) text_append(&out, program->text, program->length);
+    if (program && charge_text(req, program)) text_append(&out, program->text, program->length);
     stored_program_release(program);
     return req->err.code || reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
@@ -51,20 +51,16 @@ bool list_programs(struct request *req) {
 }
 
 bool delete_program(struct request *req) {
-    bool existed;
-    struct stored_program *program = session_read_program(req->session, req->name, &req->err);
-    if (program) reply_no_content(req);
-    if (!req->err.code) session_put_program(req->session, req->name, NULL, &existed, &req->err);
-    stored_program_release(program);
+    reply_no_content(req);
+    if (!req->err.code) session_delete_program(req->session, req->name, &req->err);
     return true;
 }
 
-struct execution *stored_program_open(struct request *req, const struct stored_program *program) {
+struct execution *stored_program_open(struct request *req, struct stored_program *program) {
     struct execution *x = execution_create(req);
-    if (!x || !charge_copy(req, program)) return NULL;
-    x->stored_length = program->length;
-    x->stored_text = arena_string(&req->arena, program->text, program->length);
-    return x->stored_text || error_no_memory(&req->err) ? x : NULL;
+    if (!x || !charge_text(req, program)) return NULL;
+    x->stored = stored_program_retain(program);
+    return x;
 }
 
 struct execution *stored_program_find(struct request *req) {
@@ -75,7 +71,7 @@ struct execution *stored_program_find(struct request *req) {
 }
 
 bool stored_program_read(struct execution *x) {
-    return request_parse(x->req, &x->stored_program, x->stored_text, x->stored_length) &&
+    return request_parse(x->req, &x->stored_program, x->stored->text, x->stored->length) &&
            call_read_program(x, &x->stored_program);
 }
 
@@ -159,5 +155,5 @@ static bool decode_stored_call(struct request *req) {
 bool run_stored_program(struct request *req) {
     struct execution *x = stored_program_find(req);
     return !x ||
-           request_then(req, decode_stored_call, request_body_weight(req) + x->stored_length > QUICK_BYTES);
+           request_then(req, decode_stored_call, request_body_weight(req) + x->stored->length > QUICK_BYTES);
 }

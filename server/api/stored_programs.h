@@ -7,7 +7,7 @@
 struct execution *stored_program_find(struct request *req);
 
 /* The same for a program of the request's session that is already in hand. */
-struct execution *stored_program_open(struct request *req, const struct stored_program *program);
+struct execution *stored_program_open(struct request *req, struct stored_program *program);
 
 /* Reads that text into the execution's source. */
 bool stored_program_read(struct execution *x);
@@ -20,7 +20,7 @@ bool stored_program_match_inputs(struct execution *x);
 bool stored_program_list_inputs(struct execution *x);
 
 /* With no call: parses the program, and makes operands of its declared inputs and of the tensors that it
- * names. */
+ * names. It can be false with no error, as inputs_hold_stored can. */
 bool stored_program_bind(struct execution *x);
 
 /* Reads the program, and all of a call's body. */

@@ -58,7 +58,10 @@ bool list_tensors(struct request *req) {
 
 static bool unbind(struct request *req) {
     struct binding gone = {req->name};
-    if (!hold_named(req) || (reply_no_content(req) && req->err.code)) return true;
+    const struct held *held = hold_named(req);
+    if (held && held->one.inherited)
+        return request_fail(req, ERR_NOT_FOUND, ONLY_INHERITED, req->session->name, "tensor", req->name);
+    if (!held || (reply_no_content(req) && req->err.code)) return true;
     request_commit(req, &gone, 1);
     tensor_release(gone.tensor);
     request_release_state(req); /* so that the memory is back before the client hears of it */

@@ -54,7 +54,7 @@ static void plan_program(struct execution *x) {
 }
 
 /* A request that came from no client, so that a stored program is read as its calls read it. */
-static void warm(const struct warming *w, const struct stored_program *program) {
+static void warm(const struct warming *w, struct stored_program *program) {
     struct request req = {w->service, .tenant = w->tenant, .session = w->session,
                           .allowance = GREATER(w->service->tenants.config->host_memory_limit / 8, 1)};
     struct execution *x = stored_program_open(&req, program);

@@ -154,6 +154,15 @@ bool request_then(struct request *req, stage_fn *next, bool slow) {
     return false;
 }
 
+bool request_start_over(struct request *req) {
+    request_release_state(req);
+    req->queued_at = clock_now();
+    if (!request_goes_on(req)) return true;
+    request_suspend(req);
+    request_continue(req, req->route->handle, true);
+    return false;
+}
+
 static void take_turn(struct turn *turn) {
     struct request *req = CONTAINER_OF(turn, struct request, turn);
     req->holds_turn = true;
@@ -164,7 +173,7 @@ static void take_turn(struct turn *turn) {
 
 bool request_then_with_turn(struct request *req, stage_fn *next) {
     struct backlog ahead;
-    if (session_try_turn(req->session, &ahead)) return req->holds_turn = true, next(req);
+    if (req->holds_turn || session_try_turn(req->session, &ahead)) return req->holds_turn = true, next(req);
     if (!backlog_admits(ahead, req->service->config.max_queue_wait, "storing in this session", &req->err))
         return true;
     req->queued_at = clock_now();

@@ -134,6 +134,9 @@ void request_continue(struct request *req, stage_fn *next, bool on_worker);
 bool request_then(struct request *req, stage_fn *next, bool slow);
 bool request_then_with_turn(struct request *req, stage_fn *next);
 
+/* Ends a stage by dropping the handler's state and calling the handler again. It keeps the session's turn. */
+bool request_start_over(struct request *req);
+
 /* request_memory.c. Device memory is the session's, or without one the tenant's. */
 struct account *request_account(const struct request *req);
 

@@ -70,15 +70,15 @@ static bool split_model(struct request *req, char *model, const char **session) 
                          "there is no model '%.80s'; a model is a stored program, named SESSION.PROGRAM",
                          model);
     *dot = '\0';
-    return name_check_label("session", *session = model, &req->err) &&
+    return name_check_session(*session = model, &req->err) &&
            name_check_label("program", req->name = dot + 1, &req->err);
 }
 
 static bool read_name(struct request *req, char kind, char *name, const char **session) {
     struct error *err = &req->err;
     switch (kind) {
-    case 's': return name_check_label("session", *session = name, err);
-    case 'n': return name_check_label("session", req->name = name, err);
+    case 's': return name_check_session(*session = name, err);
+    case 'n': return name_check_session(req->name = name, err);
     case 'p': return name_check_label("program", req->name = name, err);
     case 't': return name_check_tensor(req->name = name, err);
     case 'm': return split_model(req, name, session);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_ENTRY_BYTES = 2 * MAX_LABEL + 64 }; /* without a reason */
+enum { MOST_ENTRY_BYTES = MAX_SESSION_NAME + MAX_LABEL + 64 }; /* without a reason */
 
 struct index {
     struct request *req;
@@ -14,16 +14,18 @@ struct index {
     struct text out;
 };
 
-/* Each model is looked at in a request of its own, so that what it took goes back before the next. */
-static struct error examine(const struct request *req, struct session *session,
-                            const struct stored_program *program) {
-    struct request part = {.service = req->service, .tenant = req->tenant, .session = session};
-    struct execution *x = stored_program_open(&part, program);
-    if (x && stored_program_bind(x)) model_check_ready(x, false);
+/* Each model is looked at in a request of its own, so that what it took goes back before the next. False if
+ * it was replaced meanwhile. */
+static bool examine(const struct request *req, struct session *session, const char *name,
+                    struct error *fault) {
+    struct request part = {.service = req->service, .tenant = req->tenant, .name = name, .session = session};
+    struct execution *x = stored_program_find(&part);
+    bool ready = x && stored_program_bind(x) && model_check_ready(x, false);
     request_release_state(&part);
     host_share_refund(&req->service->tenants, req->tenant, part.charged);
     arena_clear(&part.arena);
-    return part.err;
+    *fault = part.err;
+    return ready || fault->code;
 }
 
 static void write_entry(struct text *out, const struct session *session, const char *name,
@@ -41,23 +43,25 @@ static void write_entry(struct text *out, const struct session *session, const c
     text_put(out, "}");
 }
 
-static void index_model(struct index *index, struct session *session, const struct stored_program *program) {
+static void index_model(struct index *index, struct session *session, const char *name) {
     struct request *req = index->req;
-    if (req->err.code || !request_goes_on(req)) return;
-    struct error fault = examine(req, session, program);
+    struct error fault;
+    do {
+        if (req->err.code || !request_goes_on(req)) return;
+    } while (!examine(req, session, name, &fault));
     if (error_table[fault.code].status >= MHD_HTTP_INTERNAL_SERVER_ERROR) {
         req->err = fault; /* that is the daemon's trouble, not the model's */
         return;
     }
-    if (session->deleted || (fault.code && index->only_ready)) return;
+    if (fault.code == ERR_NOT_FOUND || (fault.code && index->only_ready)) return;
     if (request_charge(req, MOST_ENTRY_BYTES + strlen(fault.message)))
-        write_entry(&index->out, session, program->name, fault.code ? fault.message : NULL);
+        write_entry(&index->out, session, name, fault.code ? fault.message : NULL);
 }
 
 static void index_session(struct session *session, void *index) {
     struct stored_program *programs[MAX_SESSION_PROGRAMS];
     for (size_t i = 0, count = session_read_programs(session, programs); i < count; i++) {
-        index_model(index, session, programs[i]);
+        index_model(index, session, programs[i]->name);
         stored_program_release(programs[i]);
     }
 }

@@ -31,7 +31,8 @@ static struct text open_model_object(const struct request *req) {
 }
 
 static bool send_readiness(struct request *req) {
-    if (!stored_program_bind(req->state) || !model_check_ready(req->state, true)) return true;
+    if (!stored_program_bind(req->state)) return req->err.code || request_start_over(req);
+    if (!model_check_ready(req->state, true)) return true;
     struct text out = open_model_object(req);
     text_put(&out, ",\"ready\":true}");
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
@@ -39,7 +40,7 @@ static bool send_readiness(struct request *req) {
 
 bool get_model_readiness(struct request *req) {
     struct execution *x = stored_program_find(req);
-    return !x || request_then(req, send_readiness, x->stored_length > QUICK_BYTES);
+    return !x || request_then(req, send_readiness, x->stored->length > QUICK_BYTES);
 }
 
 /* `format` takes a port's name, datatype and shape. */
@@ -59,7 +60,7 @@ static void write_ports(struct text *out, const char *key, const struct port *po
 static bool send_metadata(struct request *req) {
     static const char port[] = "{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":%s}";
     struct signature is;
-    if (!signature_find(req->state, &is)) return true;
+    if (!signature_find(req->state, &is)) return req->err.code || request_start_over(req);
     struct text out = open_model_object(req);
     text_put(&out, ",\"versions\":[\"" MODEL_VERSION "\"],\"platform\":\"tensord\"");
     write_ports(&out, "inputs", is.inputs, is.input_count, port, false);
@@ -72,7 +73,7 @@ static bool send_metadata(struct request *req) {
 static bool send_config(struct request *req) {
     static const char port[] = "{\"name\":\"%s\",\"data_type\":\"TYPE_%s\",\"dims\":%s}";
     struct signature is;
-    if (!signature_find(req->state, &is)) return true;
+    if (!signature_find(req->state, &is)) return req->err.code || request_start_over(req);
     struct text out = open_model_object(req);
     text_printf(&out, ",\"platform\":\"tensord\",\"max_batch_size\":%d", is.has_batch_axis ? INT32_MAX : 0);
     write_ports(&out, "input", is.inputs, is.input_count, port, is.has_batch_axis);

@@ -17,5 +17,5 @@ struct signature {
 };
 
 /* For an execution that stored_program_find made. It traces, and so belongs on a worker.
- * False with the request's error set. */
+ * It fails as stored_program_bind does. */
 bool signature_find(struct execution *x, struct signature *signature);

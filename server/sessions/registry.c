@@ -1,6 +1,7 @@
 #include "server/sessions/registry.h"
 
 #include "proto/machine.h"
+#include "server/sessions/lineage.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,13 +25,18 @@ bool registry_init(struct registry *registry, struct account *daemon, size_t mem
 }
 
 void registry_clear(struct registry *registry) {
+    TABLE_FOREACH (entry, &registry->sessions) lineage_link(session_of(entry), NULL);
     TABLE_FOREACH (entry, &registry->sessions) registry_delete(registry, session_of(entry));
     unrestored_clear(&registry->unrestored);
     account_release(registry->account);
 }
 
+static struct session *find_locked(struct registry *registry, const char *name) {
+    return session_of(table_find(&registry->sessions, name, strlen(name)));
+}
+
 static struct session *use_locked(struct registry *registry, const char *name) {
-    struct session *session = session_of(table_find(&registry->sessions, name, strlen(name)));
+    struct session *session = find_locked(registry, name);
     if (!session) return NULL;
     session->last_used = clock_now();
     return session_retain(session);
@@ -50,31 +56,91 @@ struct session *registry_find(struct registry *registry, const char *name, struc
     return NULL;
 }
 
-static bool add_locked(struct registry *registry, const char *name, struct error *err) {
+/* Finds the base that a session, or a new one for NULL, is to have. Without a name that is none. */
+static bool choose_base_locked(struct registry *registry, const struct session *session, const char *name,
+                               struct session **base, struct error *err) {
+    *base = name ? find_locked(registry, name) : NULL;
+    if (!name) return true;
+    if (*base && !(*base)->retired) return lineage_check(session, *base, err);
+    return error_set(err, ERR_ARGUMENT, "there is no session '%s' to be the base%s", name,
+                     unrestored_warning(&registry->unrestored, name) ? ": its save did not load" : "");
+}
+
+static bool add_locked(struct registry *registry, const char *name, const char *base_name,
+                       struct error *err) {
+    struct session *base;
+    if (!choose_base_locked(registry, NULL, base_name, &base, err)) return false;
     if (table_count(&registry->sessions) >= registry->most_sessions)
         return error_set(err, ERR_OVERLOADED, "there are %zu sessions, which is the limit; delete one",
                          registry->most_sessions);
     struct session *session = session_create(registry->account, name);
-    if (session) session->warning = unrestored_warning(&registry->unrestored, name);
-    if (session && table_add(&registry->sessions, &session->entry, session->name, strlen(name))) return true;
-    session_release(session);
-    return error_no_memory(err);
+    if (!session || !table_add(&registry->sessions, &session->entry, session->name, strlen(name))) {
+        session_release(session);
+        return error_no_memory(err);
+    }
+    session->warning = unrestored_warning(&registry->unrestored, name);
+    lineage_link(session, base);
+    return true;
 }
 
-struct session *registry_open(struct registry *registry, const char *name, bool *created, struct error *err) {
+struct session *registry_open(struct registry *registry, const char *name, const char *base, bool *created,
+                              struct error *err) {
     pthread_mutex_lock(&registry->lock);
     struct session *session = use_locked(registry, name);
-    *created = !session && add_locked(registry, name, err);
+    *created = !session && add_locked(registry, name, base, err);
     if (*created) session = use_locked(registry, name);
     pthread_mutex_unlock(&registry->lock);
     return session;
 }
 
-void registry_delete(struct registry *registry, struct session *session) {
+/* The session's lock comes first, so that the tenant's other requests never wait for its readers. */
+static void lock_link(struct registry *registry, struct session *session) {
+    pthread_rwlock_wrlock(&session->lock);
     pthread_mutex_lock(&registry->lock);
-    bool listed = table_find(&registry->sessions, session->name, strlen(session->name)) == &session->entry;
-    if (listed) table_remove(&registry->sessions, &session->entry);
+}
+
+static void unlock_link(struct registry *registry, struct session *session) {
     pthread_mutex_unlock(&registry->lock);
+    pthread_rwlock_unlock(&session->lock);
+}
+
+bool registry_set_base(struct registry *registry, struct session *session, const char *base_name,
+                       struct error *err) {
+    struct session *base;
+    lock_link(registry, session);
+    bool ok = choose_base_locked(registry, session, base_name, &base, err);
+    if (ok && !session->deleted) lineage_link(session, base); /* or else as if just before the deletion */
+    unlock_link(registry, session);
+    return ok;
+}
+
+bool registry_retire(struct registry *registry, struct session *session, struct error *err) {
+    pthread_mutex_lock(&registry->lock);
+    int heirs = lineage_heirs(session);
+    session->retired = !heirs;
+    pthread_mutex_unlock(&registry->lock);
+    return !heirs || error_set(err, ERR_CONFLICT,
+                               "session '%s' is the base of %d other%s; delete %s or change the base first",
+                               session->name, heirs, heirs > 1 ? "s" : "", heirs > 1 ? "those" : "that");
+}
+
+void registry_reinstate(struct registry *registry, struct session *session) {
+    pthread_mutex_lock(&registry->lock);
+    session->retired = false;
+    pthread_mutex_unlock(&registry->lock);
+}
+
+static void unlist_locked(struct registry *registry, struct session *session) {
+    table_remove(&registry->sessions, &session->entry);
+    lineage_link(session, NULL);
+    session->deleted = true;
+}
+
+void registry_delete(struct registry *registry, struct session *session) {
+    lock_link(registry, session);
+    bool listed = !session->deleted;
+    if (listed) unlist_locked(registry, session);
+    unlock_link(registry, session);
     session_close(session);
     if (listed) session_release(session);
 }
@@ -108,7 +174,7 @@ struct unrestored_walk {
 static void visit_if_absent(const char *name, const char *warning, void *context) {
     const struct unrestored_walk *walk = context;
     pthread_mutex_lock(&walk->registry->lock);
-    bool absent = !table_find(&walk->registry->sessions, name, strlen(name));
+    bool absent = !find_locked(walk->registry, name);
     pthread_mutex_unlock(&walk->registry->lock);
     if (absent) walk->visit(name, warning, walk->context);
 }
@@ -125,6 +191,11 @@ size_t registry_count(struct registry *registry) {
     return count;
 }
 
+static bool has_expired_locked(const struct session *session, double now) {
+    return session->references == 1 && !lineage_heirs(session) && session->ttl > 0 &&
+           now - session->last_used >= session->ttl;
+}
+
 void registry_expire(struct registry *registry, void (*gone)(struct session *, void *), void *context) {
     struct session *expired[256];
     size_t count;
@@ -135,9 +206,8 @@ void registry_expire(struct registry *registry, void (*gone)(struct session *, v
         TABLE_FOREACH (entry, &registry->sessions) {
             struct session *session = session_of(entry);
             if (count == COUNT(expired)) break;
-            if (session->references > 1 || session->ttl <= 0 || now - session->last_used < session->ttl)
-                continue;
-            table_remove(&registry->sessions, entry);
+            if (!has_expired_locked(session, now)) continue;
+            unlist_locked(registry, session);
             expired[count++] = session;
         }
         pthread_mutex_unlock(&registry->lock);

@@ -19,10 +19,20 @@ bool registry_init(struct registry *registry, struct account *daemon, size_t mem
                    size_t most_sessions);
 void registry_clear(struct registry *registry);
 
-/* Both return a retained session, and restart its idle clock. */
+/* Both return a retained session, and restart its idle clock. One that has to be created has that base from
+ * the start, or none for NULL. */
 struct session *registry_find(struct registry *registry, const char *name, struct error *err);
-struct session *registry_open(struct registry *registry, const char *name, bool *created, struct error *err);
+struct session *registry_open(struct registry *registry, const char *name, const char *base, bool *created,
+                              struct error *err);
 
+/* At one stroke. NULL removes the base. */
+bool registry_set_base(struct registry *registry, struct session *session, const char *base,
+                       struct error *err);
+
+/* Deleting has two steps, so that a save can go in between. The first fails for a base, and keeps any other
+ * session from becoming one, until it is deleted or reinstated. */
+bool registry_retire(struct registry *registry, struct session *session, struct error *err);
+void registry_reinstate(struct registry *registry, struct session *session);
 void registry_delete(struct registry *registry, struct session *session);
 
 /* Calls `visit` for the sessions of one moment, oldest first. It holds no lock meanwhile, so `visit` may take
@@ -38,8 +48,8 @@ void registry_visit_unrestored(struct registry *registry, unrestored_visitor *vi
 
 size_t registry_count(struct registry *registry);
 
-/* Deletes the sessions that no request holds and that have been idle past their time, calling `gone` for
- * each. */
+/* Deletes the sessions that are no base, that no request holds and that have been idle past their time,
+ * calling `gone` for each. */
 void registry_expire(struct registry *registry, void (*gone)(struct session *, void *context), void *context);
 
 /* 128 random bits in hexadecimal. */

@@ -54,7 +54,7 @@ static struct stored_program *program_create(const char *name, const char *text)
     return program;
 }
 
-static struct stored_program *program_retain(struct stored_program *program) {
+struct stored_program *stored_program_retain(struct stored_program *program) {
     program->references++;
     return program;
 }
@@ -100,7 +100,7 @@ struct session *session_create(struct account *tenant, const char *name) {
                                 .account = account,
                                 .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                 .turn_lock = PTHREAD_MUTEX_INITIALIZER};
-    memcpy(session->name, name, strnlen(name, MAX_LABEL));
+    memcpy(session->name, name, strnlen(name, MAX_SESSION_NAME));
     return session;
 }
 
@@ -127,12 +127,24 @@ void session_release(struct session *session) {
     free(session);
 }
 
+static void name_base_locked(const struct session *session, char name[MAX_SESSION_NAME + 1]) {
+    if (session->base) memcpy(name, session->base->name, sizeof session->base->name);
+}
+
 struct session_summary session_summarise(struct session *session) {
     pthread_rwlock_rdlock(&session->lock);
     struct session_summary summary = {session->bytes, table_count(&session->tensors),
                                       table_count(&session->programs)};
+    name_base_locked(session, summary.base);
     pthread_rwlock_unlock(&session->lock);
     return summary;
+}
+
+bool session_has_base(struct session *session) {
+    pthread_rwlock_rdlock(&session->lock);
+    bool has = session->base;
+    pthread_rwlock_unlock(&session->lock);
+    return has;
 }
 
 static struct session_settings settings_locked(const struct session *session) {
@@ -204,15 +216,60 @@ static bool still_exists(const struct session *session, struct error *err) {
            error_set(err, ERR_NOT_FOUND, "session '%s' was deleted meanwhile", session->name);
 }
 
-bool session_read(struct session *session, struct binding *bindings, size_t count, struct error *err) {
-    pthread_rwlock_rdlock(&session->lock);
-    bool ok = still_exists(session, err);
-    for (size_t i = 0; i < count; i++) {
-        struct named *named = bindings[i].name ? find(&session->tensors, bindings[i].name) : NULL;
-        bindings[i].tensor = named ? tensor_retain(named->tensor) : NULL;
+/* A session and its bases, nearest first, all locked for reading. */
+struct chain {
+    struct session *sessions[MAX_CHAIN];
+    int length;
+};
+
+/* Each lock holds the next link still, and links make no circle, so readers never wait for each other. */
+static struct chain lock_chain(struct session *session) {
+    struct chain chain = {0};
+    do {
+        pthread_rwlock_rdlock(&session->lock);
+        chain.sessions[chain.length++] = session;
+    } while ((session = session->base));
+    return chain;
+}
+
+/* From the far end, since only a link keeps its base alive. */
+static void unlock_chain(struct chain *chain) {
+    while (chain->length) pthread_rwlock_unlock(&chain->sessions[--chain->length]->lock);
+}
+
+static struct binding bind_locked(const struct session *session, const char *name) {
+    for (const struct session *owner = session; name && owner; owner = owner->base) {
+        const struct named *named = find(&owner->tensors, name);
+        if (named) return (struct binding){name, tensor_retain(named->tensor), owner != session};
     }
-    pthread_rwlock_unlock(&session->lock);
+    return (struct binding){name};
+}
+
+static struct stored_program *find_program_locked(const struct session *session, const char *name) {
+    for (const struct session *owner = session; owner; owner = owner->base) {
+        const struct named *named = find(&owner->programs, name);
+        if (named) return named->program;
+    }
+    return NULL;
+}
+
+static bool is_current_locked(const struct session *session, const struct stored_program *program) {
+    const struct stored_program *current = find_program_locked(session, program->name);
+    return current == program || (current && !strcmp(current->text, program->text));
+}
+
+bool session_read_for(struct session *session, const struct stored_program *program, struct binding *bindings,
+                      size_t count, struct error *err) {
+    struct chain chain = lock_chain(session);
+    bool ok = still_exists(session, err) && (!program || is_current_locked(session, program));
+    for (size_t i = 0; i < count; i++)
+        bindings[i] = ok ? bind_locked(session, bindings[i].name) : (struct binding){bindings[i].name};
+    unlock_chain(&chain);
     return ok;
+}
+
+bool session_read(struct session *session, struct binding *bindings, size_t count, struct error *err) {
+    return session_read_for(session, NULL, bindings, count, err);
 }
 
 static struct binding *read_all_locked(struct session *session, struct arena *arena, size_t *count) {
@@ -238,7 +295,8 @@ struct binding *session_read_all(struct session *session, struct arena *arena, s
 
 static size_t read_programs_locked(struct session *session, struct stored_program **programs) {
     size_t count = 0;
-    TABLE_FOREACH (entry, &session->programs) programs[count++] = program_retain(named_of(entry)->program);
+    TABLE_FOREACH (entry, &session->programs)
+        programs[count++] = stored_program_retain(named_of(entry)->program);
     return count;
 }
 
@@ -246,6 +304,7 @@ bool session_snapshot(struct session *session, struct session_snapshot *snapshot
     pthread_rwlock_rdlock(&session->lock);
     *snapshot =
         (struct session_snapshot){session->version, settings_locked(session), session->warning != NULL};
+    name_base_locked(session, snapshot->base);
     struct arena *arena = &snapshot->arena;
     bool ok = (snapshot->tensors = read_all_locked(session, arena, &snapshot->tensor_count)) &&
               (snapshot->programs =
@@ -266,6 +325,16 @@ static size_t bytes_of(const struct tensor *tensor) {
     return tensor ? tensor_type_bytes(&tensor->type) : 0;
 }
 
+static void note_changed_axes(struct tensor *tensor, const struct tensor *replaced) {
+    if (!tensor || !replaced || tensor == replaced) return;
+    const struct shape *now = &tensor->type.shape, *before = &replaced->type.shape;
+    if (tensor->type.dtype != replaced->type.dtype || now->rank != before->rank) return;
+    tensor->changed_axes = 0;
+    for (int axis = 0; axis < now->rank; axis++)
+        if (now->dim[axis] != before->dim[axis]) tensor->changed_axes |= 1U << axis;
+    tensor->varying_axes |= replaced->varying_axes | (replaced->changed_axes & tensor->changed_axes);
+}
+
 bool session_commit(struct session *session, struct binding *bindings, size_t count, struct error *err) {
     pthread_rwlock_wrlock(&session->lock);
     /* All that can fail comes first, and leaves only names without tensors, which go before the lock does. */
@@ -280,6 +349,7 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
         if (ok && named) {
             struct tensor *replaced = named->tensor;
             session->bytes += bytes_of(bindings[i].tensor) - bytes_of(replaced);
+            note_changed_axes(bindings[i].tensor, replaced);
             named->tensor = bindings[i].tensor;
             bindings[i].tensor = replaced;
             session->version++;
@@ -290,28 +360,30 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
     return ok;
 }
 
-static void offer_locked(const struct session *session, const struct table *table, struct hint *hint) {
-    hint_offer_keys(hint, table);
+static void mention_lost_save(const struct chain *chain, struct hint *hint) {
+    int lost = 0;
+    while (lost < chain->length && !chain->sessions[lost]->warning) lost++;
     size_t length = strlen(hint->advice);
-    if (session->warning)
-        snprintf(hint->advice + length, sizeof hint->advice - length,
-                 " (the session's earlier save did not load)");
+    if (lost < chain->length)
+        snprintf(hint->advice + length, sizeof hint->advice - length, " (%s earlier save did not load)",
+                 lost ? "a base's" : "the session's");
 }
 
 void session_offer_tensors(struct session *session, struct hint *hint) {
-    pthread_rwlock_rdlock(&session->lock);
-    offer_locked(session, &session->tensors, hint);
-    pthread_rwlock_unlock(&session->lock);
+    struct chain chain = lock_chain(session);
+    for (int i = 0; i < chain.length; i++) hint_offer_keys(hint, &chain.sessions[i]->tensors);
+    mention_lost_save(&chain, hint);
+    unlock_chain(&chain);
 }
 
 bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
                          struct error *err) {
-    struct stored_program *copy = text ? program_create(name, text) : NULL;
-    if (text && !copy) return error_no_memory(err);
+    struct stored_program *copy = program_create(name, text);
+    if (!copy) return error_no_memory(err);
     pthread_rwlock_wrlock(&session->lock);
     struct named *named =
         still_exists(session, err) ? find_or_add(session, &session->programs, name, err) : NULL;
-    bool ok = named && (!text || table_count(&session->programs) <= MAX_SESSION_PROGRAMS ||
+    bool ok = named && (table_count(&session->programs) <= MAX_SESSION_PROGRAMS ||
                         error_set(err, ERR_TOO_LARGE, "the session is at its limit of %d programs",
                                   MAX_SESSION_PROGRAMS));
     size_t before = named ? text_bytes(named->program) : 0, after = text_bytes(copy);
@@ -322,7 +394,7 @@ bool session_put_program(struct session *session, const char *name, const char *
         *existed = replaced;
         named->program = copy;
         copy = replaced;
-        session->version += text || replaced;
+        session->version++;
     }
     drop_if_unbound(session, &session->programs, named);
     pthread_rwlock_unlock(&session->lock);
@@ -331,17 +403,33 @@ bool session_put_program(struct session *session, const char *name, const char *
 }
 
 struct stored_program *session_read_program(struct session *session, const char *name, struct error *err) {
-    pthread_rwlock_rdlock(&session->lock);
-    struct named *named = find(&session->programs, name);
-    struct stored_program *program = named ? program_retain(named->program) : NULL;
-    if (!named) {
+    struct chain chain = lock_chain(session);
+    struct stored_program *program = find_program_locked(session, name);
+    if (program) {
+        stored_program_retain(program);
+    } else {
         struct hint hint = {.wanted = name};
-        offer_locked(session, &session->programs, &hint);
+        for (int i = 0; i < chain.length; i++) hint_offer_keys(&hint, &chain.sessions[i]->programs);
+        mention_lost_save(&chain, &hint);
         error_format(err, ERR_NOT_FOUND, "session '%s' has no program '%s'%s", session->name, name,
                      hint.advice);
     }
-    pthread_rwlock_unlock(&session->lock);
+    unlock_chain(&chain);
     return program;
+}
+
+bool session_delete_program(struct session *session, const char *name, struct error *err) {
+    pthread_rwlock_wrlock(&session->lock);
+    struct named *named = find(&session->programs, name);
+    bool owned = named;
+    if (owned) drop(session, &session->programs, named);
+    session->version += owned;
+    pthread_rwlock_unlock(&session->lock);
+    if (owned) return true;
+    struct stored_program *inherited = session_read_program(session, name, err);
+    if (inherited) error_format(err, ERR_NOT_FOUND, ONLY_INHERITED, session->name, "program", name);
+    stored_program_release(inherited);
+    return false;
 }
 
 size_t session_read_programs(struct session *session, struct stored_program **programs) {

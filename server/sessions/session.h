@@ -1,4 +1,5 @@
-/* A session binds names to tensors and to stored programs. Threads: any. */
+/* A session binds names to tensors and to stored programs. Where it has no such name it sees that of its
+ * base, and so on along a chain. Threads: any. */
 #pragma once
 
 #include "proto/names.h"
@@ -7,7 +8,9 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-enum { MAX_SESSION_TENSORS = 100000, MAX_SESSION_PROGRAMS = 1000 };
+enum { MAX_SESSION_TENSORS = 100000, MAX_SESSION_PROGRAMS = 1000, MAX_CHAIN = 4 };
+
+#define ONLY_INHERITED "session '%s' has no %s '%s' of its own to delete: that one is a base's"
 
 /* Whoever changes a session's tensors holds its turn from before reading them until after the commit, so
  * such requests run as if one after another. Readers never wait. */
@@ -32,7 +35,7 @@ struct save_mark {
 struct session {
     struct table_entry entry;
     atomic_int references;
-    char name[MAX_LABEL + 1];
+    char name[MAX_SESSION_NAME + 1];
     struct account *account;
     _Atomic double ttl, last_used;
     _Atomic(const char *) warning; /* NULL, or that it stands in for a save which did not load */
@@ -41,9 +44,15 @@ struct session {
     struct save_mark saved_file;
     bool removed;
 
+    /* The registry's lock guards these two. */
+    int descendants[MAX_CHAIN - 1]; /* at each distance, from those whose base it is */
+    bool retired;                   /* it is being deleted, and so cannot become a base */
+
     /* HTTP threads take this. Readers share it, so a long listing holds up none of them, and a writer goes
-     * ahead of new readers, so it waits for one listing at most. */
+     * ahead of new readers, so it waits for one listing at most. Who holds it may take the base's for
+     * reading, or the registry's. */
     pthread_rwlock_t lock;
+    struct session *base; /* changes under both this lock and the registry's, and lives while it is a base */
     struct table tensors, programs;
     size_t bytes;
     bool has_own_limit;
@@ -59,6 +68,7 @@ struct session {
 struct binding {
     const char *name;
     struct tensor *tensor;
+    bool inherited; /* from a base */
 };
 
 /* It never changes, so whoever retains it reads it without a lock. */
@@ -70,7 +80,8 @@ struct stored_program {
 };
 
 struct session_summary {
-    size_t bytes, tensors, programs;
+    size_t bytes, tensors, programs; /* its own */
+    char base[MAX_SESSION_NAME + 1]; /* or empty */
 };
 
 struct session *session_create(struct account *tenant, const char *name);
@@ -81,6 +92,7 @@ void session_release(struct session *session);
 void session_close(struct session *session);
 
 struct session_summary session_summarise(struct session *session);
+bool session_has_base(struct session *session);
 
 /* Applies the settings that are set. */
 void session_configure(struct session *session, struct session_settings settings);
@@ -88,11 +100,12 @@ void session_configure(struct session *session, struct session_settings settings
 /* Returns the earlier one. The text must outlive the session. */
 const char *session_set_warning(struct session *session, const char *warning);
 
-/* All of a session at one moment. */
+/* All that is a session's own, at one moment. */
 struct session_snapshot {
     unsigned long version;
     struct session_settings settings;
     bool has_warning;
+    char base[MAX_SESSION_NAME + 1];  /* or empty */
     struct binding *tensors;          /* retained */
     struct stored_program **programs; /* retained */
     size_t tensor_count, program_count;
@@ -110,11 +123,16 @@ bool session_try_turn(struct session *session, struct backlog *ahead);
 void session_await_turn(struct session *session, struct turn *turn);
 void session_end_turn(struct session *session);
 
-/* Retains what each name is bound to, or NULL, all in one state of the session. A NULL name is skipped.
- * Fails if the session has been deleted. */
+/* Retains what each name is bound to, or NULL, all in one state of the chain. A NULL name is skipped. Fails
+ * if the session has been deleted. */
 bool session_read(struct session *session, struct binding *bindings, size_t count, struct error *err);
 
-/* The same for every tensor. The array and the names are the arena's; NULL if memory ran out. */
+/* The same for the run of a stored program, unless that is NULL. If the program's name has come to mean
+ * something else in that state, it retains nothing, and is false with no error. */
+bool session_read_for(struct session *session, const struct stored_program *program, struct binding *bindings,
+                      size_t count, struct error *err);
+
+/* Retains every tensor of its own. The array and the names are the arena's; NULL if memory ran out. */
 struct binding *session_read_all(struct session *session, struct arena *arena, size_t *count);
 
 /* With the turn held: binds all the names, which differ, or none. Each binding's tensor is exchanged for the
@@ -124,13 +142,14 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
 /* The advice also tells of a save that did not load, so offer these last. */
 void session_offer_tensors(struct session *session, struct hint *hint);
 
-/* A NULL text deletes it. */
 bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
                          struct error *err);
+bool session_delete_program(struct session *session, const char *name, struct error *err);
 
-/* Retained, or NULL with the error set. */
+/* Its own or a base's. Retained, or NULL with the error set. */
 struct stored_program *session_read_program(struct session *session, const char *name, struct error *err);
+struct stored_program *stored_program_retain(struct stored_program *program);
 void stored_program_release(struct stored_program *program);
 
-/* Retains them all, oldest first, in an array of MAX_SESSION_PROGRAMS. Returns their number. */
+/* Retains all its own, oldest first, in an array of MAX_SESSION_PROGRAMS. Returns their number. */
 size_t session_read_programs(struct session *session, struct stored_program **programs);

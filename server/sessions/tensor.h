@@ -9,6 +9,9 @@ struct tensor {
     struct tensor_type type;
     char *address; /* NULL if it is empty */
     struct account *account;
+    /* A bit for each axis: its extent differs from that of the tensor which this one replaced; and, under
+     * this name, it has once done so twice in a row. session_commit sets them. */
+    unsigned char changed_axes, varying_axes;
 };
 
 /* Takes over a lasting charge of its size, whatever the result. Its elements are not set. */

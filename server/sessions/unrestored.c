@@ -6,7 +6,7 @@
 struct save {
     struct table_entry entry;
     atomic_bool superseded;
-    char session[MAX_LABEL + 1];
+    char session[MAX_SESSION_NAME + 1];
     char warning[];
 };
 
@@ -22,7 +22,7 @@ bool unrestored_add(struct unrestored *saves, const char *session, const char *r
     size_t size = sizeof UNRESTORED_WARNING " ()" + strlen(reason);
     struct save *save = arena_array(&saves->arena, 1, sizeof *save + size);
     if (!save) return false;
-    memcpy(save->session, session, strnlen(session, MAX_LABEL));
+    memcpy(save->session, session, strnlen(session, MAX_SESSION_NAME));
     snprintf(save->warning, size, UNRESTORED_WARNING " (%s)", reason);
     return table_add(&saves->by_name, &save->entry, save->session, strlen(save->session));
 }

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FILE_NAME_SIZE = MAX_LABEL + sizeof SAVE_SUFFIX };
+enum { FILE_NAME_SIZE = MAX_SESSION_NAME + sizeof SAVE_SUFFIX };
 
 bool storage_failed_to(const char *action, struct error *err) {
     return error_set(err, ERR_STORAGE, "cannot %s: %s", action, strerror(errno));

@@ -163,8 +163,10 @@ static bool remove_file(struct store *store, const struct tenant *tenant, struct
 bool store_delete_session(struct store *store, struct tenant *tenant, struct session *session,
                           struct error *err) {
     if (store) pthread_mutex_lock(&store->names);
-    bool ok = !store || remove_file(store, tenant, session, err);
+    bool retired = registry_retire(&tenant->sessions, session, err);
+    bool ok = retired && (!store || remove_file(store, tenant, session, err));
     if (ok) registry_delete(&tenant->sessions, session);
+    if (retired && !ok) registry_reinstate(&tenant->sessions, session);
     if (store) pthread_mutex_unlock(&store->names);
     return ok;
 }
@@ -187,7 +189,7 @@ static bool read_session(struct tenant *tenant, int folder, const char *file, co
                          struct error *err) {
     int fd = openat(folder, file, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return storage_failed_to("open it", err);
-    struct session *session = registry_open(&tenant->sessions, name, &(bool){0}, err);
+    struct session *session = registry_open(&tenant->sessions, name, NULL, &(bool){0}, err);
     bool ok = session && archive_read(fd, session, err);
     if (ok) {
         session->saved_file = save_file_mark(fd);
@@ -204,7 +206,7 @@ static void restore_session(struct tenant *tenant, int folder, const char *file)
     char name[NAME_MAX + 1];
     struct error err;
     snprintf(name, sizeof name, "%.*s", (int)(strlen(file) - strlen(SAVE_SUFFIX)), file);
-    bool is_named = name_check_label("session", name, &err);
+    bool is_named = name_check_session(name, &err);
     if (is_named && read_session(tenant, folder, file, name, &err)) return;
     LOG(LOG_ERROR, "cannot restore a session; its file is kept", {"tenant", tenant->name}, {"file", file},
         {"detail", err.message});

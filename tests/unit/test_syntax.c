@@ -76,20 +76,23 @@ static void names_are_checked(void **state) {
     (void)state;
     static const struct {
         const char *name;
-        bool label, tensor;
+        bool label, session, tensor;
     } rows[] = {
-        {"a-Z_9", true, true}, {"h.0/w:1", false, true}, {"...", false, true},
-        {"", false, false},    {"a b", false, false},    {"\xc3\xa9", false, false},
-        {"..", false, false},  {"NaN", true, false},     {"__metadata__", true, false},
+        {"a-Z_9", true, true, true},  {"h.0/w:1", false, false, true}, {"...", false, false, true},
+        {"", false, false, false},    {"a b", false, false, false},    {"\xc3\xa9", false, false, false},
+        {"..", false, false, false},  {"NaN", true, true, false},      {"__metadata__", true, true, false},
+        {"a:b::", false, true, true}, {":a", false, false, true},
     };
     struct error err;
     EACH_ROW (row, rows)
-        EXPECT(row->name, name_check_label("session", row->name, &err) == row->label &&
+        EXPECT(row->name, name_check_label("program", row->name, &err) == row->label &&
+                              name_check_session(row->name, &err) == row->session &&
                               name_check_tensor(row->name, &err) == row->tensor);
     char name[MAX_TENSOR_NAME + 2] = "";
     for (size_t length = 1; length < sizeof name; length++) {
         name[length - 1] = 'a';
-        EXPECT(name, name_check_label("session", name, &err) == (length <= 64) &&
+        EXPECT(name, name_check_label("program", name, &err) == (length <= 64) &&
+                         name_check_session(name, &err) == (length <= 128) &&
                          name_check_tensor(name, &err) == (length <= 200));
     }
 }
