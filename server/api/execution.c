@@ -200,7 +200,7 @@ static bool submit_piece(struct request *req) {
     struct job *job = &x->job;
     const struct plan *plan = &x->evaluation.piece->plan;
     if (!job_init(job, &req->arena, x->evaluation.piece, request_account(req),
-                  x->operand_count + x->evaluation.carried_count))
+                  x->operand_count + x->evaluation.carried_count, 0))
         return !error_no_memory(&req->err);
     if (!job->payload) return request_then_with_memory(req, payload_bytes(plan), upload_payload);
     bool ok = request_charge(req, payload_bytes(plan)) &&

@@ -26,7 +26,7 @@ bool reorder_axes(struct request *req, struct reordering *reordering, const stru
     struct job *job = &reordering->job;
     reordering->req = req;
     if (!(reordering->ready = plan_transpose(req, &tensor->type))) return true;
-    if (!job_init(job, &req->arena, reordering->ready, request_account(req), 1))
+    if (!job_init(job, &req->arena, reordering->ready, request_account(req), 1, 0))
         return !error_no_memory(&req->err);
     job->key->operands[0] = tensor->address;
     job->deadline = req->deadline;

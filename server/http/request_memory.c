@@ -28,10 +28,11 @@ static bool await_memory(struct request *req, size_t bytes, stage_fn *next) {
     struct memory_wait *wait = request_array(req, 1, sizeof *wait);
     struct job_key *key = wait ? request_array(req, 1, sizeof *key) : NULL;
     if (!key) return true;
-    key->account = request_account(req);
+    key->tenant = account_tenant(request_account(req));
     wait->req = req;
     wait->job = (struct job){.key = key,
                              .key_bytes = sizeof *key,
+                             .account = request_account(req),
                              .wanted = bytes,
                              .deadline = req->deadline,
                              .abandoned = wait_abandoned,

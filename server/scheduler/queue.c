@@ -1,154 +1,238 @@
 #include "server/scheduler/queue.h"
 
+#include <math.h>
 #include <string.h>
 #include <utlist.h>
 
 #define SHORT_SECONDS 500e-6
 
+/* About how long a batch's replies take to go out, and its clients' next requests to come in. */
+#define TURNAROUND_SECONDS 400e-6
+#define LONGEST_GATHERING_SECONDS 0.005
+
 /* With two, one batch is assembled while the other runs. More would only make them smaller. */
 enum { MOST_BATCHES_IN_FLIGHT = 2 };
-
-static struct pending_batch *add_pending(struct queue *queue, const struct job *job) {
-    struct pending_batch *pending = host_zalloc(1, sizeof *pending + job->key_bytes);
-    if (!pending) return NULL;
-    pending->pace = 1;
-    pending->key = memcpy(pending + 1, job->key, job->key_bytes);
-    if (!table_add(&queue->pending, &pending->entry, pending->key, job->key_bytes))
-        return free(pending), NULL;
-    /* Time spent idle earns no credit. */
-    struct account *session = job->key->account, *tenant = account_tenant(session);
-    tenant->served = GREATER(tenant->served, queue->tenant_clock);
-    session->share = GREATER(session->share, queue->session_clock);
-    return pending;
-}
 
 static bool is_short(const struct job_key *key) {
     return cost_seconds(key->ready->plan.cost, 1) <= SHORT_SECONDS;
 }
 
-/* Brings its session's backlog up to date, after its jobs or its pace have changed. */
-static void recount(const struct queue *queue, struct pending_batch *pending) {
+/* The work that each batch repeats whatever its size, such as reading weights. Launches are left out, since
+ * those of two batches overlap. */
+static double shared_seconds(const struct ready_plan *ready) {
+    return ready->plan.cost.fixed - ready->plan.steps.count / ready->backend->speed.launches;
+}
+
+/* Whether so few jobs do better to wait for others than to pay for the shared work by themselves. */
+static bool wants_company(const struct queue *queue, const struct job_key *key, int64_t count) {
+    double shared = shared_seconds(key->ready);
+    return shared > TURNAROUND_SECONDS && count < queue_batch_limit(queue, key) &&
+           (double)count * key->ready->plan.cost.each < 2 * shared;
+}
+
+/* Brings its session's backlog up to date. Lines share their batches, so each counts its fraction of full
+ * ones, and the first adds what the last batch lacks. */
+static void recount(const struct queue *queue, struct line *line) {
+    const struct pending_batch *pending = line->pending;
     const struct job_key *key = pending->key;
     if (!key->ready || is_short(key)) return;
-    struct account *session = key->account, *tenant = account_tenant(session);
+    struct account *session = line->account;
     struct cost cost = key->ready->plan.cost;
-    int64_t batch_count = CEIL_DIV(pending->count, queue_batch_limit(queue, key));
-    double requests = (double)pending->count, batches = (double)batch_count;
-    if (session->backlog.requests) DL_DELETE2(tenant->busy, session, previous_busy, next_busy);
-    backlog_add(&session->backlog, pending->backlog, -1);
-    pending->backlog =
-        (struct backlog){requests, pending->pace * (batches * cost.fixed + requests * cost.each)};
-    backlog_add(&session->backlog, pending->backlog, 1);
+    int64_t limit = queue_batch_limit(queue, key);
+    int64_t unfilled = line == pending->lines ? ROUND_UP(pending->count, limit) - pending->count : 0;
+    double requests = (double)line->count, batches = (double)(line->count + unfilled) / (double)limit;
+    if (session->backlog.requests) DL_DELETE2(key->tenant->busy, session, previous_busy, next_busy);
+    backlog_add(&session->backlog, line->backlog, -1);
+    line->backlog = (struct backlog){requests, pending->pace * (batches * cost.fixed + requests * cost.each)};
+    backlog_add(&session->backlog, line->backlog, 1);
     if (session->backlog.requests)
-        DL_APPEND2(tenant->busy, session, previous_busy, next_busy);
+        DL_APPEND2(key->tenant->busy, session, previous_busy, next_busy);
     else
         session->backlog.seconds = 0; /* whatever rounding has left */
 }
 
-bool queue_add(struct queue *queue, struct job *job) {
-    struct table_entry *entry = table_find(&queue->pending, job->key, job->key_bytes);
-    struct pending_batch *pending = entry ? pending_of(entry) : add_pending(queue, job);
-    if (!pending) return false;
-    DL_APPEND(pending->jobs, job);
-    pending->count++;
-    queue->count++;
-    queue->planless += !job->key->ready;
-    recount(queue, pending);
-    return true;
+static void recount_all(const struct queue *queue, const struct pending_batch *pending) {
+    for (struct line *line = pending->lines; line; line = line->next) recount(queue, line);
 }
 
 /* Sessions take turns, so another gets as much time as this one's backlog takes, and one request more. */
 struct backlog queue_ahead_of(const struct queue *queue, const struct job *job) {
     struct backlog ahead = {0};
     if (queue->count < ALWAYS_ADMITTED || !job->key->ready || is_short(job->key)) return ahead;
-    struct account *own = job->key->account;
-    for (const struct account *other = account_tenant(own)->busy; other; other = other->next_busy)
+    const struct account *own = job->account;
+    for (const struct account *other = job->key->tenant->busy; other; other = other->next_busy)
         backlog_add(&ahead, other->backlog,
                     LESSER(own->backlog.seconds / other->backlog.seconds + 1 / other->backlog.requests, 1));
     return ahead;
 }
 
-/* Batches overlap, so each answers only for the time since another ended. */
-void queue_note_pace(struct queue *queue, struct pending_batch *pending, const struct job *job) {
-    if (is_short(pending->key)) return;
-    double seconds = job->ended_at - GREATER(job->started_at, queue->long_work_ended_at);
-    double estimate = cost_seconds(pending->key->ready->plan.cost, job->batch);
-    pending->pace = backlog_learn(pending->pace, seconds / estimate);
-    queue->long_work_ended_at = job->ended_at;
-    recount(queue, pending);
-}
-
-void queue_note_flight(struct pending_batch *pending, int change) {
-    pending->in_flight += change;
-    if (!is_short(pending->key)) account_tenant(pending->key->account)->long_batches += change;
-}
-
-static bool can_run(const struct queue *queue, const struct pending_batch *pending, enum stream_offer offer) {
-    const struct job_key *key = pending->key;
-    return key->ready && pending->count && pending->blocked_during != queue->epoch &&
-           (key->most_together == 1 || pending->in_flight < MOST_BATCHES_IN_FLIGHT) &&
-           (offer == FOR_ANY_WORK || is_short(key) ||
-            (offer == FOR_TENANTS_WITHOUT_LONG_WORK && !account_tenant(key->account)->long_batches));
-}
-
-static bool comes_before(const struct pending_batch *a, const struct pending_batch *b) {
-    struct account *first = a->key->account, *second = b->key->account;
-    if (account_tenant(first) != account_tenant(second))
-        return account_tenant(first)->served < account_tenant(second)->served;
-    return first != second ? first->share < second->share : a->jobs->queued_at < b->jobs->queued_at;
-}
-
-struct pending_batch *queue_choose(struct queue *queue, enum stream_offer offer) {
-    struct pending_batch *best = NULL;
-    TABLE_FOREACH (entry, &queue->pending) {
-        struct pending_batch *pending = pending_of(entry);
-        if (can_run(queue, pending, offer) && (!best || comes_before(pending, best))) best = pending;
-    }
-    return best;
-}
-
-void queue_charge(struct queue *queue, const struct pending_batch *pending, double seconds) {
-    struct account *session = pending->key->account, *tenant = account_tenant(session);
-    queue->tenant_clock = tenant->served;
-    queue->session_clock = session->share;
-    tenant->served += seconds;
-    session->share += seconds;
-}
-
 static void renew_claim(const struct queue *queue) {
-    if (queue->memory_line) account_claim(queue->memory_line->key->account, queue->memory_line->lacking);
+    if (queue->lacking) account_claim(queue->lacking->account, queue->lacking->lacking);
 }
 
-void queue_await_memory(struct queue *queue, struct pending_batch *pending, size_t bytes) {
-    if (!pending->lacking) DL_APPEND(queue->memory_line, pending);
-    pending->lacking = bytes;
-    pending->blocked_during = queue->epoch;
+void queue_await_memory(struct queue *queue, struct line *line, size_t bytes) {
+    if (!line->lacking) DL_APPEND2(queue->lacking, line, previous_lacking, next_lacking);
+    line->lacking = bytes;
+    line->blocked_during = queue->epoch;
     renew_claim(queue);
 }
 
-void queue_lift_claim(const struct queue *queue, const struct pending_batch *pending) {
-    if (pending == queue->memory_line) account_claim(pending->key->account, 0);
+void queue_lift_claim(const struct queue *queue, const struct line *line) {
+    if (line == queue->lacking) account_claim(line->account, 0);
 }
 
-static void leave_memory_line(struct queue *queue, struct pending_batch *pending) {
-    queue_lift_claim(queue, pending);
-    DL_DELETE(queue->memory_line, pending);
-    pending->lacking = 0;
+static void stop_awaiting_memory(struct queue *queue, struct line *line) {
+    queue_lift_claim(queue, line);
+    DL_DELETE2(queue->lacking, line, previous_lacking, next_lacking);
+    line->lacking = 0;
     renew_claim(queue);
     queue->epoch++;
 }
 
-void queue_remove(struct queue *queue, struct pending_batch *pending, struct job *job) {
-    if (job == pending->jobs && pending->lacking) leave_memory_line(queue, pending);
-    DL_DELETE(pending->jobs, job);
-    pending->count--;
-    queue->count--;
-    queue->planless -= !job->key->ready;
-    recount(queue, pending);
+static struct pending_batch *find_pending(struct queue *queue, const struct job *job) {
+    struct table_entry *entry = table_find(&queue->pending, job->key, job->key_bytes);
+    if (entry) return pending_of(entry);
+    struct pending_batch *pending = host_zalloc(1, sizeof *pending + job->key_bytes);
+    if (!pending) return NULL;
+    pending->pace = 1;
+    pending->key = memcpy(pending + 1, job->key, job->key_bytes);
+    if (table_add(&queue->pending, &pending->entry, pending->key, job->key_bytes)) return pending;
+    return free(pending), NULL;
 }
 
-void queue_tidy(struct queue *queue, struct pending_batch *pending) {
-    if (pending->count || pending->in_flight) return;
+static struct line *find_line(const struct queue *queue, struct pending_batch *pending,
+                              struct account *session) {
+    struct line *line;
+    LL_SEARCH_SCALAR2(session->lines, line, pending, pending, next_own);
+    if (line || !(line = host_alloc(sizeof *line))) return line;
+    *line = (struct line){pending, session};
+    DL_PREPEND2(session->lines, line, previous_own, next_own);
+    DL_APPEND(pending->lines, line);
+    pending->line_count++;
+    /* Time spent idle earns no credit. */
+    struct account *tenant = pending->key->tenant;
+    tenant->served = GREATER(tenant->served, queue->tenant_clock);
+    session->share = GREATER(session->share, queue->session_clock);
+    return line;
+}
+
+static void count_job(struct queue *queue, struct line *line, int change) {
+    struct pending_batch *pending = line->pending;
+    line->count += change;
+    pending->count += change;
+    queue->count += change;
+    if (!pending->key->ready) queue->planless += change;
+    if (!line->count) {
+        DL_DELETE(pending->lines, line);
+        DL_DELETE2(line->account->lines, line, previous_own, next_own);
+        pending->line_count--;
+    }
+    recount(queue, line);
+    if (pending->lines && pending->lines != line) recount(queue, pending->lines);
+    if (!line->count) free(line);
+}
+
+bool queue_add(struct queue *queue, struct job *job) {
+    struct pending_batch *pending = find_pending(queue, job);
+    if (!pending) return false;
+    struct line *line = find_line(queue, pending, job->account);
+    if (!line) return queue_tidy(queue, pending, job->queued_at), false;
+    DL_APPEND(line->jobs, job);
+    count_job(queue, line, 1);
+    return true;
+}
+
+void queue_remove(struct queue *queue, struct line *line, struct job *job) {
+    if (job == line->jobs && line->lacking) stop_awaiting_memory(queue, line);
+    DL_DELETE(line->jobs, job);
+    count_job(queue, line, -1);
+}
+
+void queue_tidy(struct queue *queue, struct pending_batch *pending, double now) {
+    if (pending->count || pending->in_flight || now < pending->expected_until) return;
     table_remove(&queue->pending, &pending->entry);
     free(pending);
+}
+
+void queue_clear(struct queue *queue) {
+    TABLE_FOREACH (entry, &queue->pending) queue_tidy(queue, pending_of(entry), INFINITY);
+}
+
+static bool is_due(const struct queue *queue, const struct pending_batch *pending, double now) {
+    if (pending->key->most_together == 1) return true;
+    if (!wants_company(queue, pending->key, pending->count))
+        return pending->in_flight < MOST_BATCHES_IN_FLIGHT;
+    return !pending->in_flight && (pending->count >= pending->expected || now >= pending->expected_until);
+}
+
+static bool suits(const struct job_key *key, enum stream_offer offer) {
+    return offer == FOR_ANY_WORK || is_short(key) ||
+           (offer == FOR_TENANTS_WITHOUT_LONG_WORK && !key->tenant->long_batches);
+}
+
+static bool comes_before(const struct line *a, const struct line *b) {
+    const struct account *first = a->pending->key->tenant, *second = b->pending->key->tenant;
+    if (first != second) return first->served < second->served;
+    if (a->account->share != b->account->share) return a->account->share < b->account->share;
+    return a->jobs->queued_at < b->jobs->queued_at;
+}
+
+struct line *queue_choose(struct queue *queue, enum stream_offer offer, double now) {
+    struct line *best = NULL;
+    TABLE_FOREACH (entry, &queue->pending) {
+        const struct pending_batch *pending = pending_of(entry);
+        if (!pending->count || !pending->key->ready) continue;
+        if (!suits(pending->key, offer) || !is_due(queue, pending, now)) continue;
+        for (struct line *line = pending->lines; line; line = line->next)
+            if (line->blocked_during != queue->epoch && (!best || comes_before(line, best))) best = line;
+    }
+    return best;
+}
+
+double queue_next_due(const struct queue *queue, double now) {
+    double due = INFINITY;
+    TABLE_FOREACH (entry, &queue->pending) {
+        const struct pending_batch *pending = pending_of(entry);
+        if (pending->count && pending->expected_until > now) due = LESSER(due, pending->expected_until);
+    }
+    return due;
+}
+
+void queue_note_start(struct queue *queue, struct pending_batch *pending, struct account *session,
+                      int64_t batch) {
+    struct account *tenant = pending->key->tenant;
+    double seconds = cost_seconds(pending->key->ready->plan.cost, batch);
+    queue->tenant_clock = tenant->served;
+    queue->session_clock = session->share;
+    tenant->served += seconds;
+    session->share += seconds;
+    tenant->long_batches += !is_short(pending->key);
+    pending->in_flight++;
+    recount_all(queue, pending); /* another line may be first now */
+}
+
+/* Batches overlap, so each answers only for the time since another ended. */
+static void learn_pace(struct queue *queue, struct pending_batch *pending, const struct job *job) {
+    double seconds = job->ended_at - GREATER(job->started_at, queue->long_work_ended_at);
+    double estimate = cost_seconds(pending->key->ready->plan.cost, job->batch);
+    pending->pace = backlog_learn(pending->pace, seconds / estimate);
+    queue->long_work_ended_at = job->ended_at;
+    recount_all(queue, pending);
+}
+
+/* Clients that ask again as soon as they are answered would otherwise stay in two groups for good, each of
+ * which arrives while the other runs. A lone client is all that is expected, so it never waits. */
+static void expect_clients_back(struct pending_batch *pending, const struct job *job) {
+    pending->expected = pending->count + job->batch;
+    pending->expected_until =
+        job->ended_at + LESSER(pending->key->ready->plan.cost.fixed / 4, LONGEST_GATHERING_SECONDS);
+}
+
+void queue_note_end(struct queue *queue, struct pending_batch *pending, const struct job *job, bool ran) {
+    pending->in_flight--;
+    if (!is_short(pending->key)) {
+        pending->key->tenant->long_batches--;
+        if (ran) learn_pace(queue, pending, job);
+    }
+    if (ran && wants_company(queue, pending->key, 1)) expect_clients_back(pending, job);
 }

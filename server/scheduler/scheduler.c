@@ -1,7 +1,6 @@
 #include "server/scheduler/scheduler.h"
 
 #include "proto/machine.h"
-#include "server/scheduler/queue.h"
 #include "server/scheduler/stream.h"
 
 #include <semaphore.h>
@@ -39,14 +38,14 @@ static void wake(void *context) {
 
 static void complete(struct scheduler *s, struct job *job) {
     s->admitted--;
-    account_tenant(job->key->account)->jobs--;
+    job->key->tenant->jobs--;
     job->done(job);
 }
 
 void scheduler_submit(struct scheduler *s, struct job *job) {
     job->queued_at = job->started_at = job->ended_at = clock_now();
     s->admitted++;
-    if (++account_tenant(job->key->account)->jobs > s->limits.longest_queue) {
+    if (++job->key->tenant->jobs > s->limits.longest_queue) {
         error_format(job->err, ERR_OVERLOADED, "the queue is at its limit of %d requests; try again",
                      s->limits.longest_queue);
         complete(s, job);
@@ -78,63 +77,61 @@ static void note_if_lost(struct scheduler *s, const struct error *failure) {
     scheduler_refuse(s);
 }
 
-static void finish_batch(struct scheduler *s, int index, const struct error *failure) {
-    if (failure) note_if_lost(s, failure);
-    struct job *jobs = stream_finish(&s->streams[index], failure), *job, *next;
-    if (!failure) queue_note_pace(&s->queue, s->running[index], jobs);
-    queue_note_flight(s->running[index], -1);
-    queue_tidy(&s->queue, s->running[index]);
-    s->queue.epoch++;
+static void complete_all(struct scheduler *s, struct job *jobs) {
+    struct job *job, *next;
     LL_FOREACH_SAFE (jobs, job, next) complete(s, job);
 }
 
-static void complete_first(struct scheduler *s, struct pending_batch *pending, const struct error *failure) {
-    struct job *job = pending->jobs;
-    queue_remove(&s->queue, pending, job);
-    queue_tidy(&s->queue, pending);
-    if (failure) *job->err = *failure;
-    complete(s, job);
+static void finish_batch(struct scheduler *s, int index, const struct error *failure) {
+    if (failure) note_if_lost(s, failure);
+    struct job *jobs = stream_finish(&s->streams[index], failure);
+    queue_note_end(&s->queue, s->running[index], jobs, !failure);
+    queue_tidy(&s->queue, s->running[index], jobs->ended_at);
+    s->queue.epoch++;
+    complete_all(s, jobs);
 }
 
-static void start_batch(struct scheduler *s, int index, struct pending_batch *pending) {
-    struct stream *stream = &s->streams[index];
-    struct job *jobs = NULL, *job = pending->jobs;
+static void start_batch(struct scheduler *s, int index, struct line *first, double now) {
+    struct pending_batch *pending = first->pending;
+    struct account *session = first->account;
+    struct batch batch = batch_assemble(&s->queue, first);
     struct error err;
-    int64_t batch = LESSER(pending->count, queue_batch_limit(&s->queue, pending->key));
-    queue_lift_claim(&s->queue, pending);
-    enum reservation outcome = stream_reserve(stream, job, &batch, &err);
-    if (outcome == FITS_LATER)
-        queue_await_memory(&s->queue, pending, stream->charge.lasting + stream->charge.working);
-    if (outcome == NEVER_FITS) complete_first(s, pending, &err);
-    if (outcome != RESERVED) return;
-    for (int64_t i = 0; i < batch; i++) {
-        job = pending->jobs;
-        queue_remove(&s->queue, pending, job);
-        DL_APPEND(jobs, job);
+    for (const struct job *job = batch.refused; job; job = job->next) note_if_lost(s, job->err);
+    if (batch.jobs) {
+        queue_note_start(&s->queue, pending, session, batch.count);
+        histogram_observe(&s->batch_sizes, 1, (unsigned long)batch.count);
+        s->running[index] = pending;
+        if (!stream_start(&s->streams[index], batch, &err)) finish_batch(s, index, &err);
+    } else {
+        queue_tidy(&s->queue, pending, now);
     }
-    queue_charge(&s->queue, pending, cost_seconds(pending->key->ready->plan.cost, batch));
-    queue_note_flight(pending, 1);
-    histogram_observe(&s->batch_sizes, 1, (unsigned long)batch);
-    s->running[index] = pending;
-    if (!stream_start(stream, jobs, batch, &err)) finish_batch(s, index, &err);
+    complete_all(s, batch.refused);
+}
+
+/* Returns whether the line's first job ended. */
+static bool grant_to(struct scheduler *s, struct line *line) {
+    struct job *job = line->jobs;
+    struct error err;
+    if (line->blocked_during == s->queue.epoch) return false;
+    queue_lift_claim(&s->queue, line);
+    enum reservation outcome = account_reserve(line->account, (struct charge){job->wanted}, &err);
+    if (outcome == FITS_LATER) return queue_await_memory(&s->queue, line, job->wanted), false;
+    if (outcome == NEVER_FITS) *job->err = err;
+    queue_remove(&s->queue, line, job);
+    complete(s, job);
+    return true;
 }
 
 /* Jobs without a plan need no stream. Returns whether one ended. */
-static bool grant_memory(struct scheduler *s) {
+static bool grant_memory(struct scheduler *s, double now) {
     bool ended = false;
     if (!s->queue.planless || s->refusing) return false;
     TABLE_FOREACH (entry, &s->queue.pending) {
         struct pending_batch *pending = pending_of(entry);
-        struct error err;
-        if (pending->key->ready || pending->blocked_during == s->queue.epoch) continue;
-        size_t wanted = pending->jobs->wanted;
-        queue_lift_claim(&s->queue, pending);
-        enum reservation outcome = account_reserve(pending->key->account, (struct charge){wanted}, &err);
-        if (outcome == FITS_LATER)
-            queue_await_memory(&s->queue, pending, wanted);
-        else
-            complete_first(s, pending, outcome == RESERVED ? NULL : &err);
-        ended |= outcome != FITS_LATER;
+        struct line *line, *next;
+        if (pending->key->ready) continue;
+        DL_FOREACH_SAFE (pending->lines, line, next) ended |= grant_to(s, line);
+        queue_tidy(&s->queue, pending, now);
     }
     return ended;
 }
@@ -142,17 +139,17 @@ static bool grant_memory(struct scheduler *s) {
 /* The first stream has the device's priority, so it is kept for short work. */
 static enum stream_offer offer_of(const struct scheduler *s, int index) {
     int idle = 0;
-    for (int i = 1; i < s->backend->streams; i++) idle += !s->streams[i].jobs;
+    for (int i = 1; i < s->backend->streams; i++) idle += !s->streams[i].batch.jobs;
     if (!index && s->backend->streams > 1) return FOR_SHORT_WORK;
     return s->limits.among_tenants && idle == 1 ? FOR_TENANTS_WITHOUT_LONG_WORK : FOR_ANY_WORK;
 }
 
-static bool start_batches(struct scheduler *s) {
+static bool start_batches(struct scheduler *s, double now) {
     bool started = false;
     for (int i = 0; i < s->backend->streams && s->queue.count && !s->refusing; i++) {
-        struct pending_batch *pending = s->streams[i].jobs ? NULL : queue_choose(&s->queue, offer_of(s, i));
-        if (pending) start_batch(s, i, pending);
-        started |= pending != NULL;
+        struct line *first = s->streams[i].batch.jobs ? NULL : queue_choose(&s->queue, offer_of(s, i), now);
+        if (first) start_batch(s, i, first, now);
+        started |= first != NULL;
     }
     return started;
 }
@@ -163,7 +160,7 @@ static bool advance_streams(struct scheduler *s) {
     for (int i = 0; i < s->backend->streams; i++) {
         struct error err;
         enum stream_state state = STREAM_DONE;
-        if (!s->streams[i].jobs) continue;
+        if (!s->streams[i].batch.jobs) continue;
         bool ok = stream_advance(&s->streams[i], &state, &err);
         if (!ok || state == STREAM_DONE) finish_batch(s, i, ok ? NULL : &err);
         active |= !ok || state != STREAM_WILL_WAKE;
@@ -185,27 +182,32 @@ static bool should_drop(const struct scheduler *s, struct job *job, double now) 
     return true;
 }
 
+static void sweep_line(struct scheduler *s, struct line *line, double now) {
+    struct job *job, *next;
+    DL_FOREACH_SAFE (line->jobs, job, next) {
+        if (!should_drop(s, job, now)) continue;
+        queue_remove(&s->queue, line, job);
+        complete(s, job);
+    }
+}
+
 static void sweep(struct scheduler *s, double now) {
     s->next_sweep = now + SWEEP_SECONDS;
     s->queue.epoch++; /* deleted tensors free memory too */
     TABLE_FOREACH (entry, &s->queue.pending) {
         struct pending_batch *pending = pending_of(entry);
-        struct job *job, *next;
-        DL_FOREACH_SAFE (pending->jobs, job, next) {
-            if (!should_drop(s, job, now)) continue;
-            queue_remove(&s->queue, pending, job);
-            complete(s, job);
-        }
-        queue_tidy(&s->queue, pending);
+        struct line *line, *next;
+        DL_FOREACH_SAFE (pending->lines, line, next) sweep_line(s, line, now);
+        queue_tidy(&s->queue, pending, now);
     }
 }
 
-static void sleep_until_woken(struct scheduler *s) {
+static void sleep_until_woken(struct scheduler *s, double now) {
+    double seconds = s->queue.count ? LESSER(queue_next_due(&s->queue, now) - now, SWEEP_SECONDS) : 3600;
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    long nanoseconds = until.tv_nsec + (long)(SWEEP_SECONDS * 1e9);
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000 + (s->queue.count ? 0 : 3600),
-                              nanoseconds % 1000000000};
+    int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);
+    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
     s->asleep = true;
     if (!s->signalled) sem_timedwait(&s->alarm, &until);
     s->asleep = false;
@@ -221,12 +223,12 @@ static void *schedule(void *context) {
         active |= admit_arrivals(s);
         double now = clock_now();
         if (s->queue.count && (now > s->next_sweep || s->refusing)) sweep(s, now);
-        active |= grant_memory(s);
-        active |= start_batches(s);
+        active |= grant_memory(s, now);
+        active |= start_batches(s, now);
         if (active)
             last_active = now;
         else if (now - last_active >= linger)
-            sleep_until_woken(s);
+            sleep_until_woken(s, now);
     }
 }
 
@@ -281,6 +283,7 @@ void scheduler_stop(struct scheduler *s) {
     wake(s);
     if (s->started) pthread_join(s->thread, NULL);
     for (int i = 0; i < MAX_STREAMS; i++) stream_clear(&s->streams[i]);
+    queue_clear(&s->queue);
 }
 
 void scheduler_destroy(struct scheduler *s) {

@@ -1,6 +1,5 @@
 /* The scheduler's thread takes whatever has gathered, and launches it in batches on the streams that are
- * free. There is no timer: an idle device starts a lone job at once, and batches grow while the streams are
- * busy. */
+ * free. An idle device starts a lone job at once, and batches grow while the streams are busy. */
 #pragma once
 
 #include "server/monitor/histogram.h"

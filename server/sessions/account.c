@@ -35,7 +35,8 @@ static bool defers_to_tenant(const struct account *account) {
 
 /* Every stream might come to hold as much working memory as this charge, and the claim must fit even then. */
 static bool crosses_claim(const struct account *account, struct charge charge) {
-    size_t overtaking = charge.lasting + charge.working * (size_t)account->backend->streams;
+    size_t overtaking =
+        charge.lasting + (charge.working + charge.alongside) * (size_t)account->backend->streams;
     return account->claimed &&
            account->used - account->working + account->claimed + overtaking > account->limit;
 }

@@ -19,6 +19,7 @@ struct account {
     int long_batches;                                 /* of a tenant, on the device; likewise */
     struct backlog backlog;                           /* of its own long jobs; likewise */
     struct account *busy, *previous_busy, *next_busy; /* a tenant's list of those with a backlog; likewise */
+    struct line *lines;                               /* of its own waiting jobs; likewise */
     atomic_int jobs;                                  /* of a tenant, waiting or running */
     atomic_size_t records, record_limit; /* host memory of a tenant's stored programs and tensors' names */
 };
@@ -30,6 +31,7 @@ static inline struct account *account_tenant(struct account *account) {
 
 struct charge {
     size_t lasting, working;
+    size_t alongside; /* working memory that the same batch has reserved already */
 };
 
 enum reservation { RESERVED, FITS_LATER, NEVER_FITS };

@@ -78,16 +78,24 @@ static void a_flood_from_one_session_does_not_refuse_another(void **state) {
     assert_false(offer("POST " SESSION "/run", ALONE));
 }
 
+static bool offer_in_new_session(int number, const char *body) {
+    char line[64];
+    snprintf(line, sizeof line, "PUT " SESSION "%d", number);
+    EXCHANGE("a session", line, NULL, 201);
+    snprintf(line, sizeof line, "POST " SESSION "%d/run", number);
+    return offer(line, body);
+}
+
 static void many_sessions_are_no_way_around_it(void **state) {
     (void)state;
-    char line[64];
     start(0.1, "--streams=1");
-    for (int i = 0; i <= 33; i++) {
-        snprintf(line, sizeof line, "PUT " SESSION "%d", i);
-        EXCHANGE("a session", line, NULL, 201);
-        snprintf(line, sizeof line, "POST " SESSION "%d/run", i);
-        assert_int_equal(offer(line, ALONE), i < 33);
-    }
+    for (int i = 0; i <= 33; i++) assert_int_equal(offer_in_new_session(i, ALONE), i < 33);
+}
+
+static void a_batch_that_sessions_share_counts_once(void **state) {
+    (void)state;
+    start(0.9, "--max-batch=20");
+    for (int i = 0; i <= 42; i++) assert_int_equal(offer_in_new_session(i, TOGETHER), i < 42);
 }
 
 /* A slower machine only makes the batches look longer still. */
@@ -156,6 +164,7 @@ int main(void) {
         cmocka_unit_test(the_queue_is_as_long_as_its_work_allows),
         cmocka_unit_test_teardown(a_flood_from_one_session_does_not_refuse_another, stop),
         cmocka_unit_test_teardown(many_sessions_are_no_way_around_it, stop),
+        cmocka_unit_test_teardown(a_batch_that_sessions_share_counts_once, stop),
         cmocka_unit_test_teardown(the_device_corrects_a_low_estimate, stop),
         cmocka_unit_test_teardown(writers_are_refused_when_turns_are_slow, stop),
         cmocka_unit_test_teardown(new_programs_are_refused_when_the_workers_are_behind, stop),

@@ -1,5 +1,7 @@
 /* The scheduler, on a device whose streams finish when and how the test says. */
 #include "kernels/plan/payload.h"
+#include "proto/fault.h"
+#include "server/scheduler/batch.h"
 #include "server/service/service.h"
 #include "tests/api/support/await.h"
 #include "tests/api/support/puppet.h"
@@ -10,7 +12,7 @@
 /* Each program triples its input, and fails unless that is from 0 to 999. */
 #define LOOKUP "take(arange(1000) * 3, i)"
 #define SORTED_LOOKUP "take(sort(arange(1000) * 3 + i * 0), i)" /* in several steps, with working memory */
-enum { OUT_OF_RANGE = 1000, MOST_JOBS = 400, SESSIONS = 3 };
+enum { OUT_OF_RANGE = 1000, MOST_JOBS = 400, SESSIONS = 12 };
 
 /* The first stream only takes short work, and a long plan is submitted in slices. */
 #define SHORT_STEP 1e-6
@@ -59,6 +61,8 @@ static int stop(void **state) {
     (void)state;
     puppet_let_go(rig.device);
     for (int i = 0; i < rig.count; i++) AWAIT(rig.jobs[i].completions);
+    for (int i = 0; i < rig.count; i++)
+        if (rig.jobs[i].job.kept_count) tensor_release(rig.jobs[i].job.kept[0]);
     size_t used = rig.service->memory->used;
     EACH_ROW (session, rig.sessions) account_release(*session);
     cached_release(&rig.ready->cached);
@@ -79,27 +83,45 @@ static bool is_abandoned(struct job *job) {
     return CONTAINER_OF(job, struct test_job, job)->abandoned;
 }
 
+/* The input is written only now, so a right answer shows that the payload was read afterwards. */
+static void place_input(struct job *job) {
+    struct test_job *test = CONTAINER_OF(job, struct test_job, job);
+    struct operand operand = input_operand(&test->input);
+    if (!job->kept_count || job->kept[0])
+        payload_write_inputs(&job->key->ready->plan, &operand, job->payload, job->err);
+}
+
 struct order {
     int64_t input;
     int session;
     bool alone, overdue, large;
+    char shared;
+    int64_t keeps; /* bytes, if the plan keeps a result */
+    struct tensor *kept;
 };
 
-static struct test_job *submit(struct order order) {
+static struct test_job *prepare(struct order order) {
     assert_in_range(rig.count, 0, MOST_JOBS - 1);
     struct test_job *test = &rig.jobs[rig.count++];
     struct job *job = &test->job;
-    struct operand operand = input_operand(&order.input);
     test->input = order.input;
-    const struct ready_plan *ready = order.large ? rig.large : rig.ready;
-    assert_true(job_init(job, &rig.arena, ready, rig.sessions[order.session], 1));
-    assert_true(payload_write_inputs(&ready->plan, &operand, job->payload, &test->err));
+    assert_true(
+        job_init(job, &rig.arena, order.large ? rig.large : rig.ready, rig.sessions[order.session], 1, 1));
+    *job->shared = order.shared;
     if (order.alone) job->key->most_together = 1;
+    if (order.keeps) job->kept_types[0] = (struct tensor_type){DT_U8, {1, {order.keeps}}};
+    if (order.kept) job->kept[0] = order.kept;
     job->deadline = order.overdue ? 0 : INFINITY;
     job->abandoned = is_abandoned;
+    job->placed = place_input;
     job->done = note_done;
     job->err = &test->err;
-    scheduler_submit(rig.service->scheduler, job);
+    return test;
+}
+
+static struct test_job *submit(struct order order) {
+    struct test_job *test = prepare(order);
+    scheduler_submit(rig.service->scheduler, &test->job);
     return test;
 }
 #define SUBMIT(...) submit((struct order){__VA_ARGS__})
@@ -143,13 +165,185 @@ static void batches_grow_while_two_are_in_flight(void **state) {
     for (int i = 0; i < rig.count; i++) assert_int_equal(rig.jobs[i].job.batch, i < 2 ? 1 : i < 10 ? 8 : 3);
 }
 
-static void sessions_and_lone_jobs_never_share_a_batch(void **state) {
+static void sessions_share_a_batch_if_their_keys_agree(void **state) {
     (void)state;
     start(LOOKUP, 1, SHORT_STEP, 8, 100);
     occupy(1, (struct order){0});
-    for (int i = 1; i <= 9; i++) SUBMIT(i, .session = i % 3 == 1, .alone = i % 3 == 2);
+    for (int i = 1; i <= 9; i++) SUBMIT(i, .session = i, .shared = i % 3 == 1, .alone = i % 3 == 2);
     expect_own_answers(0);
     for (int i = 1; i <= 9; i++) assert_int_equal(rig.jobs[i].job.batch, i % 3 == 2 ? 1 : 3);
+}
+
+static void run_batches(int count) {
+    for (int i = 0; i < count; i++) {
+        puppet_expect_held(rig.device, 1);
+        puppet_release(rig.device, 0, ERR_NONE);
+    }
+    puppet_expect_held(rig.device, 1);
+}
+
+static int completed_of(int session) {
+    int count = 0;
+    for (int i = 0; i < rig.count; i++)
+        if (rig.jobs[i].job.account == rig.sessions[session]) count += rig.jobs[i].completions;
+    return count;
+}
+
+static void a_deep_queue_leaves_others_their_places_in_a_batch(void **state) {
+    (void)state;
+    start(LOOKUP, 1, SHORT_STEP, 8, 100);
+    occupy(1, (struct order){0, .session = 3});
+    for (int i = 0; i < 40; i++) SUBMIT(i);
+    for (int i = 0; i < 20; i++) SUBMIT(i, .session = 1);
+    SUBMIT(7, .session = 2);
+    run_batches(2);
+    assert_int_equal(completed_of(0) + completed_of(1), 7);
+    assert_in_range(completed_of(1), 3, 4);
+    assert_int_equal(completed_of(2), 1);
+    expect_own_answers(0);
+}
+
+static void sessions_that_outnumber_the_places_take_turns(void **state) {
+    (void)state;
+    start(LOOKUP, 1, SHORT_STEP, 4, 100);
+    occupy(1, (struct order){0, .session = SESSIONS - 1});
+    for (int i = 0; i < 8 * 6; i++) SUBMIT(i, .session = i / 6);
+    run_batches(1 + 4);
+    for (int session = 0; session < 8; session++) assert_in_range(completed_of(session), 1, 3);
+    expect_own_answers(0);
+}
+
+static void sharing_batches_does_not_crowd_out_other_work(void **state) {
+    (void)state;
+    start(LOOKUP, 1, SHORT_STEP, 8, 200);
+    rig.ready->plan.cost = (struct cost){1e-5, 0};
+    occupy(1, (struct order){0, .session = 3});
+    for (int i = 0; i < 100; i++) SUBMIT(i, .session = i % 2);
+    for (int i = 0; i < 5; i++) SUBMIT(i, .session = 2, .alone = true);
+    run_batches(1 + 9);
+    assert_int_equal(completed_of(2), 3);
+    expect_own_answers(0);
+}
+
+/* The plan comes to keep a result, which none of its steps writes. */
+static void start_keeping(void) {
+    start(SORTED_LOOKUP, 1, SHORT_STEP, 8, 100);
+    rig.ready->plan.kept_count = 1;
+    rig.ready->plan.results.items[0].kept = 0;
+    occupy(1, (struct order){0, .session = SESSIONS - 1});
+}
+
+static void each_session_pays_for_its_own_part_of_a_batch(void **state) {
+    (void)state;
+    start_keeping();
+    struct tensor_type type = {DT_U8, {1, {50}}};
+    assert_int_equal(account_reserve(rig.sessions[2], (struct charge){50}, &(struct error){0}), RESERVED);
+    struct tensor *own = tensor_create_reserved(rig.sessions[2], &type, &(struct error){0});
+    const size_t kept[] = {100, 200, 50};
+    for (int i = 0; i < 3; i++)
+        SUBMIT(i + 1, .session = i, .keeps = 100L * (i + 1), .kept = i == 2 ? own : NULL);
+    run_batches(1);
+    assert_int_equal(puppet_batch(rig.device, 0), 3);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(rig.sessions[i]->used, kept[i] + working_bytes(i + 1) - (i ? working_bytes(i) : 0));
+    expect_own_answers(0);
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(rig.sessions[i]->used, kept[i]);
+        assert_int_equal(tensor_type_bytes(&rig.jobs[1 + i].job.kept[0]->type), kept[i]);
+    }
+}
+
+static void a_session_without_room_fails_alone(void **state) {
+    (void)state;
+    start_keeping();
+    rig.sessions[1]->limit = MIB;
+    for (int i = 0; i < 4; i++) SUBMIT(i + 1, .session = i, .keeps = MIB);
+    puppet_let_go(rig.device);
+    for (int i = 0; i < 4; i++) {
+        expect_end(&rig.jobs[1 + i], i == 1 ? ERR_OUT_OF_MEMORY : ERR_NONE);
+        if (i != 1) assert_int_equal(rig.jobs[1 + i].job.batch, 3);
+    }
+}
+
+static void a_result_that_cannot_be_made_fails_its_own_job(void **state) {
+    for (long nth = 1; nth <= 4; nth++) {
+        start_keeping();
+        for (int i = 0; i < 4; i++) SUBMIT(i + 1, .session = i, .keeps = 100);
+        fault_arm(FAULT_DEVICE_ALLOC, nth, false);
+        run_batches(1);
+        assert_true(fault_disarm());
+        assert_int_equal(puppet_batch(rig.device, 0), 3);
+        puppet_let_go(rig.device);
+        for (int i = 1; i <= 4; i++) expect_end(&rig.jobs[i], i == nth ? ERR_OUT_OF_MEMORY : ERR_NONE);
+        stop(state);
+    }
+}
+
+static void only_work_that_is_mostly_its_own_overlaps_a_batch(void **state) {
+    static const struct {
+        struct cost cost;
+        int waiting, in_flight;
+    } rows[] = {
+        {{1e-3, 1e-6}, 7, 1}, /* it would read the weights a second time */
+        {{1e-3, 1e-6}, 8, 2}, /* but no more could join it */
+        {{1e-3, 1e-3}, 3, 2},
+        {{1e-4, 1e-6}, 1, 2}, /* reading again takes less than replies do */
+    };
+    EACH_ROW (row, rows) {
+        start(LOOKUP, 4, SHORT_STEP, 8, 100);
+        rig.ready->plan.cost = row->cost;
+        occupy(1, (struct order){0});
+        for (int i = 1; i <= row->waiting; i++) SUBMIT(i, .session = i);
+        puppet_expect_held(rig.device, row->in_flight);
+        expect_own_answers(0);
+        stop(state);
+    }
+}
+
+/* For a queue of the test's own, whose clock is what the test says. */
+static void arrive(struct queue *queue, int count) {
+    for (int i = 0; i < count; i++)
+        assert_true(queue_add(queue, &prepare((struct order){.session = i})->job));
+}
+
+/* Returns the size of the batch that starts at that time, or 0. Others arrive before it ends. */
+static int64_t serve(struct queue *queue, double now, int arrivals, double end) {
+    struct line *first = queue_choose(queue, FOR_ANY_WORK, now);
+    if (!first) return 0;
+    struct pending_batch *pending = first->pending;
+    struct batch batch = batch_assemble(queue, first);
+    queue_note_start(queue, pending, batch.jobs->account, batch.count);
+    arrive(queue, arrivals);
+    batch.jobs->batch = batch.count;
+    batch.jobs->started_at = now;
+    batch.jobs->ended_at = end;
+    queue_note_end(queue, pending, batch.jobs, true);
+    queue_tidy(queue, pending, end);
+    batch_refund(&batch);
+    for (struct job *job = batch.jobs; job; job = job->next) note_done(job);
+    return batch.count;
+}
+
+static void clients_that_come_straight_back_end_up_in_one_batch(void **state) {
+    (void)state;
+    struct queue queue = {.largest_batch = 64, .epoch = 1};
+    start(LOOKUP, 1, SHORT_STEP, 8, 100);
+    rig.ready->plan.cost = (struct cost){0.004, 1e-6};
+    arrive(&queue, 5);
+    assert_int_equal(serve(&queue, 0, 7, 1), 5);
+    assert_int_equal(serve(&queue, 1, 0, 2), 0);
+    assert_true(queue_next_due(&queue, 1) == 1.001);
+    arrive(&queue, 4);
+    assert_int_equal(serve(&queue, 1.0001, 0, 2), 0);
+    arrive(&queue, 1);
+    assert_int_equal(serve(&queue, 1.0002, 0, 2), 12);
+
+    arrive(&queue, 1); /* the others have gone */
+    assert_int_equal(serve(&queue, 2.0009, 0, 3), 0);
+    assert_int_equal(serve(&queue, 2.0011, 0, 3), 1);
+    arrive(&queue, 1);
+    assert_int_equal(serve(&queue, 3, 0, 4), 1);
+    queue_clear(&queue);
 }
 
 static void long_work_leaves_the_first_stream_free(void **state) {
@@ -278,6 +472,21 @@ static void small_jobs_that_leave_it_room_go_first(void **state) {
     expect_own_answers(0);
 }
 
+static void many_small_parts_of_one_batch_leave_it_room_too(void **state) {
+    (void)state;
+    start(SORTED_LOOKUP, 3, SHORT_STEP, 8, 100);
+    add_large_plan(7);
+    occupy(1, (struct order){1, .large = true});
+    occupy(1, (struct order){2, .session = 1, .large = true});
+    occupy(2, (struct order){3, .session = 2});
+    occupy(3, (struct order){4, .session = 2});
+    for (int i = 3; i < 11; i++) SUBMIT(i, .session = i);
+    puppet_release(rig.device, 0, ERR_NONE); /* the stream for short work */
+    puppet_expect_held(rig.device, 3);
+    assert_int_equal(puppet_batch(rig.device, 0), 2); /* that on each of the 3 streams is within the 7 */
+    expect_own_answers(0);
+}
+
 static void a_claim_on_memory_ends_with_its_job(void **state) {
     (void)state;
     start(SORTED_LOOKUP, 4, SHORT_STEP, 8, 100);
@@ -342,7 +551,15 @@ static void streams_may_finish_and_fail_in_any_order(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(batches_grow_while_two_are_in_flight, stop),
-        cmocka_unit_test_teardown(sessions_and_lone_jobs_never_share_a_batch, stop),
+        cmocka_unit_test_teardown(sessions_share_a_batch_if_their_keys_agree, stop),
+        cmocka_unit_test_teardown(a_deep_queue_leaves_others_their_places_in_a_batch, stop),
+        cmocka_unit_test_teardown(sessions_that_outnumber_the_places_take_turns, stop),
+        cmocka_unit_test_teardown(sharing_batches_does_not_crowd_out_other_work, stop),
+        cmocka_unit_test_teardown(each_session_pays_for_its_own_part_of_a_batch, stop),
+        cmocka_unit_test_teardown(a_session_without_room_fails_alone, stop),
+        cmocka_unit_test(a_result_that_cannot_be_made_fails_its_own_job),
+        cmocka_unit_test(only_work_that_is_mostly_its_own_overlaps_a_batch),
+        cmocka_unit_test_teardown(clients_that_come_straight_back_end_up_in_one_batch, stop),
         cmocka_unit_test_teardown(long_work_leaves_the_first_stream_free, stop),
         cmocka_unit_test_teardown(a_failed_launch_stays_in_its_batch, stop),
         cmocka_unit_test_teardown(a_flood_from_one_session_does_not_hold_up_another, stop),
@@ -352,6 +569,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_job_waits_for_memory_that_running_work_holds, stop),
         cmocka_unit_test_teardown(small_jobs_cannot_keep_a_large_one_from_its_memory, stop),
         cmocka_unit_test_teardown(small_jobs_that_leave_it_room_go_first, stop),
+        cmocka_unit_test_teardown(many_small_parts_of_one_batch_leave_it_room_too, stop),
         cmocka_unit_test_teardown(a_claim_on_memory_ends_with_its_job, stop),
         cmocka_unit_test_teardown(a_batch_shrinks_to_the_memory_that_there_is, stop),
         cmocka_unit_test_teardown(a_lost_device_fails_everything_from_then_on, stop),
