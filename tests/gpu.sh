@@ -38,7 +38,7 @@ memcheck() {
         --target-processes all "${@:2}"
 }
 
-for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite \
+for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places \
     {product,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done
@@ -50,6 +50,7 @@ done
 
 memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
+memcheck places test_places gpu
 memcheck engine test_engine gpu
 memcheck masks api_calls 'masks*'
 memcheck batches api_concurrency 'each_query*'

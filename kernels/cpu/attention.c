@@ -52,6 +52,9 @@ static bool run_blocks(void *context, int64_t first, int64_t end) {
                         b.total[row] != 0   ? 1 / b.total[row]
                         : work->form.strict ? NAN
                                             : 0);
+        for (int64_t row = b.rows; row < b.padded_rows; row++) /* stray denormals would slow later steps */
+            memset(block_row_at(&b, work->outputs, row, 0), 0,
+                   (size_t)width * dtype_size(work->outputs->dtype));
     }
     block_close(&b);
     return !watch.overdue;

@@ -96,6 +96,11 @@ void block_store(const struct block *b, char *to, char *row, int64_t count, doub
         b->work->cpu->loops->narrow[dtype]((size_t)count, to, row, row, row);
 }
 
+static int64_t real_count(const struct block *b, enum attention_input which, int64_t padded) {
+    const struct block_tensor *count = &b->work->inputs[which];
+    return count->address ? *(const int64_t *)element_at(b, count, 0, 0, 0) : padded;
+}
+
 void block_begin(struct block *b, int64_t head, int64_t nth) {
     const struct attention_work *work = b->work;
     const struct attention_sizes *n = &work->n;
@@ -104,7 +109,10 @@ void block_begin(struct block *b, int64_t head, int64_t nth) {
     b->batch = head / n->key_heads % n->batch;
     b->key_head = head % n->key_heads;
     b->first_row = (work->row_blocks - 1 - nth) * work->block_rows; /* the last rows see the most keys */
-    b->rows = LESSER(work->block_rows, work->rows - b->first_row);
+    b->real_queries = real_count(b, ATTENTION_QUERY_COUNT, n->queries);
+    b->real_keys = real_count(b, ATTENTION_KEY_COUNT, n->keys);
+    b->padded_rows = LESSER(work->block_rows, work->rows - b->first_row);
+    b->rows = LESSER(b->padded_rows, GREATER(b->real_queries * n->group - b->first_row, 0));
     b->scale = work->form.factor * (scale->address ? work->loops->at(element_at(b, scale, 0, 0, 0), 0) : 1);
     for (int64_t row = 0; row < b->rows; row++) {
         block_widen(b, block_advance(b, b->q, row * n->width), block_row_at(b, q, row, 0), q->dtype,
@@ -116,15 +124,15 @@ void block_begin(struct block *b, int64_t head, int64_t nth) {
 
 /* The row sees no key from this one on. */
 static int64_t key_end(const struct block *b, int64_t row) {
-    const struct attention_sizes *n = &b->work->n;
-    return n->keys - (b->work->form.causal ? n->queries - 1 - (b->first_row + row) / n->group : 0);
+    int64_t query = (b->first_row + row) / b->work->n.group;
+    return b->real_keys - (b->work->form.causal ? b->real_queries - 1 - query : 0);
 }
 
 bool block_next_stretch(const struct block *b, struct stretch *s, struct watch *watch) {
     s->first += s->count;
     s->count = LESSER(b->work->stretch, key_end(b, b->rows - 1) - s->first);
     s->pitch = ROUND_UP(s->count, LOOP_LANES);
-    return s->count > 0 && watch_allows(watch, b->rows * s->count);
+    return b->rows && s->count > 0 && watch_allows(watch, b->rows * s->count);
 }
 
 struct gemm_operand block_keys(const struct block *b, enum attention_input which, struct stretch s) {

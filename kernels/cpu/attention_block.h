@@ -29,7 +29,9 @@ struct attention_work {
 
 struct block {
     const struct attention_work *work;
-    int64_t request, batch, key_head, first_row, rows;
+    int64_t request, batch, key_head, first_row;
+    int64_t real_queries, real_keys; /* of the request */
+    int64_t rows, padded_rows;       /* the block's real ones, of which there may be none, and all of them */
     double scale, peak[BLOCK_ROWS], total[BLOCK_ROWS];
     char *q, *scores, *keys, *line, *spare_line;
     char *spare; /* the caller's own */

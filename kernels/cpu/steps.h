@@ -47,7 +47,7 @@ struct cpu_routine {
     bool (*run)(const struct cpu_context *cpu, const struct step *step);
 };
 
-/* Each is defined as cpu_NAME, in the file of that name. */
+/* Each is defined as cpu_NAME. */
 #define CPU_ROUTINES(X)   \
     X(matmul)             \
     X(depthwise)          \
@@ -57,6 +57,9 @@ struct cpu_routine {
     X(sort)               \
     X(scan)               \
     X(scatter)            \
+    X(fetch)              \
+    X(deposit)            \
+    X(append)             \
     X(expand)
 #define AS_CPU_DECLARATION(name) extern const struct cpu_routine cpu_##name;
 CPU_ROUTINES(AS_CPU_DECLARATION)

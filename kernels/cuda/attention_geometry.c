@@ -144,6 +144,9 @@ struct attention_geometry attention_geometry_choose(const struct target *target,
 
 bool attention_has_kernel(const struct target *target, const struct routine_call *call) {
     struct attention_sizes n = attention_sizes_of(call);
+    if (argument_is_given(&call->inputs[ATTENTION_QUERY_COUNT]) ||
+        argument_is_given(&call->inputs[ATTENTION_KEY_COUNT]))
+        return false;
     for (int i = 0; i < call->input_count; i++) {
         struct attention_strides s = attention_strides_of(&call->inputs[i], false);
         if (llabs(s.row) > INT32_MAX || llabs(s.column) > INT32_MAX) return false;

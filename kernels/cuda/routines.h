@@ -27,6 +27,9 @@ struct cuda_routine {
     X(sort)               \
     X(scan)               \
     X(scatter)            \
+    X(fetch)              \
+    X(deposit)            \
+    X(append)             \
     X(expand)
 #define AS_CUDA_DECLARATION(name) extern const struct cuda_routine cuda_##name;
 CUDA_ROUTINES(AS_CUDA_DECLARATION)

@@ -94,45 +94,62 @@ static struct value build_attention(struct trace *t, const struct value *args) {
     return value_of(attention_of(inputs, form));
 }
 
-/* A call of either routine, as its definition gets it. */
+/* A call of either routine, as its definition gets it, but with zeros in all padding. */
 struct steps {
     struct trace *t;
-    const struct value *inputs;
+    struct node *inputs[ATTENTION_PULL + 1];
     struct attention_form form;
 };
+
+static void clear_padding(struct steps *s, enum attention_input which, enum attention_input count, int axis) {
+    struct node *x = s->inputs[which];
+    if (x) s->inputs[which] = graph_only_where(attention_is_real(s->inputs[count], x, axis), x);
+}
 
 static struct steps steps_of(struct trace *t, const struct value *args, int input_count) {
     struct shape settings[5];
     for (size_t i = 0; i < COUNT(settings); i++) settings[i] = *SHAPE(arg_int(args[input_count + (int)i]));
-    return (struct steps){t, args, attention_form_of(settings)};
+    struct steps s = {t, .form = attention_form_of(settings)};
+    for (int i = 0; i < input_count; i++) s.inputs[i] = args[i].kind == VALUE_NONE ? NULL : args[i].node;
+    clear_padding(&s, ATTENTION_Q, ATTENTION_QUERY_COUNT, 2);
+    clear_padding(&s, ATTENTION_K, ATTENTION_KEY_COUNT, 2);
+    clear_padding(&s, ATTENTION_V, ATTENTION_KEY_COUNT, 2);
+    clear_padding(&s, ATTENTION_MASK, ATTENTION_QUERY_COUNT, 2);
+    clear_padding(&s, ATTENTION_MASK, ATTENTION_KEY_COUNT, 3);
+    return s;
 }
 
 static struct value widened(const struct steps *s, int input) {
-    return value_of(graph_widen(s->inputs[input].node));
+    return value_of(graph_widen(s->inputs[input]));
 }
 
 static struct value scaled(const struct steps *s, struct value x) {
+    struct node *scale = s->inputs[ATTENTION_SCALE];
     x = CALL(s->t, "multiply", x, value_from_number(s->t, number_from_real(s->form.factor)));
-    return s->inputs[ATTENTION_SCALE].kind == VALUE_NONE
-               ? x
-               : CALL(s->t, "multiply", x, s->inputs[ATTENTION_SCALE]);
+    return scale ? CALL(s->t, "multiply", x, value_of(scale)) : x;
+}
+
+/* With no condition, all are kept. */
+static struct value kept_where(struct trace *t, struct node *condition, struct value scores, double fill) {
+    if (!condition) return scores;
+    return CALL(t, "where", value_of(condition), scores, value_from_number(t, number_from_real(fill)));
 }
 
 static struct value scores_of(const struct steps *s) {
     struct trace *t = s->t;
-    struct value mask = s->inputs[ATTENTION_MASK];
+    struct node *mask = s->inputs[ATTENTION_MASK];
     struct value scores =
         scaled(s, CALL(t, "_grouped_dots", widened(s, ATTENTION_Q), widened(s, ATTENTION_K)));
-    if (mask.kind != VALUE_NONE)
-        scores = mask.node->is.dtype == DT_BOOL
-                     ? CALL(t, "where", mask, scores, value_from_number(t, number_from_real(s->form.fill)))
-                     : CALL(t, "_with_added_mask", scores, mask);
-    return s->form.causal ? CALL(t, "_causal", scores) : scores;
+    scores = mask && mask->is.dtype != DT_BOOL ? CALL(t, "_with_added_mask", scores, value_of(mask))
+                                               : kept_where(t, mask, scores, s->form.fill);
+    if (s->form.causal) scores = kept_where(t, attention_causal_pairs(s->inputs), scores, -INFINITY);
+    return kept_where(t, attention_is_real(s->inputs[ATTENTION_KEY_COUNT], scores.node, 3), scores,
+                      -INFINITY);
 }
 
 static struct value as_output(const struct steps *s, struct value x) {
     struct node *output = s->form.interleaved ? view_move_axis(x.node, 1, 2) : x.node;
-    return value_of(graph_cast(output, s->inputs[ATTENTION_Q].node->is.dtype));
+    return value_of(graph_cast(output, s->inputs[ATTENTION_Q]->is.dtype));
 }
 
 static struct value build_by_steps(struct trace *t, const struct value *args) {
@@ -165,9 +182,8 @@ const struct op_row attention_ops[] = {
      "is 1 / sqrt(width) unless it is given.",
      "{\"q\": [[[1, 0], [0, 1]]], \"k\": [[[1, 0], [0, 1]]], \"v\": [[[1, 2], [3, 4]]], \"causal\": true}",
      .build = build_attention},
-    {"_attention_by_steps", "q, k, v, mask = None, scale = None, " ATTENTION_SETTINGS,
-     .build = build_by_steps},
-    {"_attention_gradient_by_steps", "q, k, v, mask = None, scale = None, flow, pull, " ATTENTION_SETTINGS,
+    {"_attention_by_steps", ATTENTION_TENSORS ATTENTION_SETTINGS, .build = build_by_steps},
+    {"_attention_gradient_by_steps", ATTENTION_TENSORS "flow, pull, " ATTENTION_SETTINGS,
      .build = build_gradient_by_steps},
     {"_by_groups", "x, k", .definition = "n = x.shape; x.reshape(n[0], k.shape[1], -1, n[3])"},
     {"_grouped_product", "x, y",
@@ -176,9 +192,6 @@ const struct op_row attention_ops[] = {
     {"_summed_for_keys", "pairs, x, k", .definition = "_by_groups(pairs, k).mT @ _by_groups(x, k)"},
     {"_score_slopes", "weights, flow, v, pull", .definition = "weights * (_grouped_dots(flow, v) - pull)"},
     {"_with_added_mask", "scores, mask", .definition = "where(mask == -inf, -inf, scores + mask)"},
-    {"_causal", "scores",
-     .definition =
-         "n = scores.shape; where(arange(n[3]) - arange(n[2])[:, None] <= n[3] - n[2], scores, -inf)"},
     {"_softmax_or_zeros", "x",
      .definition =
          "m = _peak(x, -1); e = exp(x - where(m == -inf, 0, m)); s = sum(e, -1, True); e / where(s == 0, 1, s)"},

@@ -98,7 +98,7 @@ static void promote_inputs(struct node **inputs, enum dtype dtype) {
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
         if (inputs[i]->is.dtype != dtype)
             dtype = GREATER(dtype_widened(dtype), dtype_widened(inputs[i]->is.dtype));
-    for (int i = 0; i < ATTENTION_INPUTS; i++) {
+    for (int i = ATTENTION_Q; i <= ATTENTION_SCALE; i++) {
         bool stays = !inputs[i] || (i == ATTENTION_MASK &&
                                     (inputs[i]->is.dtype == DT_BOOL || inputs[i]->is.dtype == dtype));
         if (!stays) inputs[i] = graph_cast(inputs[i], i <= ATTENTION_V ? dtype : dtype_widened(dtype));

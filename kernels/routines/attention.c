@@ -44,13 +44,36 @@ void attention_summarise(struct text *out, const struct routine_call *call) {
 
 const struct routine attention_routine = {
     "attention",
-    "q, k, v, mask = None, scale = None, " ATTENTION_SETTINGS,
+    ATTENTION_TENSORS ATTENTION_SETTINGS,
     .arrange = arrange,
     infer,
     attention_cost,
     attention_derivative,
-    "_attention_by_steps(q, k, v, mask, scale, factor, fill, causal, strict, interleaved)",
+    "_attention_by_steps(q, k, v, mask, scale, query_count, key_count, factor, fill, causal, strict, interleaved)",
     attention_summarise};
+
+struct node *attention_is_real(struct node *count, const struct node *x, int axis) {
+    const struct shape *shape = &x->is.shape;
+    if (!count || shape->dim[axis] == 1) return NULL;
+    return graph_map(F_LESS, graph_positions(x->graph, shape, axis), view_broadcast(count, shape), NULL);
+}
+
+/* How far a position is before the end of what is real. */
+static struct node *distance_to_end(struct graph *g, struct node *count, const struct shape *pairs,
+                                    int axis) {
+    struct node *positions = graph_positions(g, pairs, axis);
+    return graph_map(F_SUBTRACT,
+                     count ? view_broadcast(count, pairs) : graph_whole(positions, pairs->dim[axis]),
+                     positions, NULL);
+}
+
+struct node *attention_causal_pairs(struct node *const inputs[ATTENTION_INPUTS]) {
+    struct graph *g = inputs[ATTENTION_Q]->graph;
+    const struct shape *pairs =
+        SHAPE(1, 1, inputs[ATTENTION_Q]->is.shape.dim[2], inputs[ATTENTION_K]->is.shape.dim[2]);
+    return graph_map(F_LESS_EQUAL, distance_to_end(g, inputs[ATTENTION_QUERY_COUNT], pairs, 2),
+                     distance_to_end(g, inputs[ATTENTION_KEY_COUNT], pairs, 3), NULL);
+}
 
 /* Without the last three axes, of which an operand may lack some. */
 static struct shape leading_axes(const struct node *x) {
@@ -90,7 +113,8 @@ static struct node *attend(struct node *const *given, struct attention_form form
         shape_broadcast(&own, &others, &shape);
         rank = GREATER(rank, given[i]->is.shape.rank);
     }
-    struct node *inputs[ATTENTION_INPUTS] = {[ATTENTION_SCALE] = given[ATTENTION_SCALE]};
+    struct node *inputs[ATTENTION_INPUTS];
+    memcpy(inputs, given, sizeof inputs);
     for (int i = ATTENTION_Q; i <= ATTENTION_MASK; i++)
         if (given[i]) inputs[i] = with_four_axes(given[i], &shape, i == ATTENTION_MASK);
     /* Heads that were cut from rows will be joined into rows again, which then takes no copy. */

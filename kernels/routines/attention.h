@@ -1,6 +1,9 @@
-/* The routine `attention`, as its callers and the back ends see it. All its tensors but the scale have the
- * axes [batch, heads, length, width], and the mask's are [batch, heads, queries, keys], of which any may
- * be 1. */
+/* The routine `attention`, as its callers and the back ends see it. q, k and v have the axes
+ * [batch, heads, length, width], and the mask's are [batch, heads, queries, keys], of which any may be 1.
+ *
+ * A count is an int64 of rank 0, from 1 to the extent of its axis, and says how much of that is real. The
+ * rest is padding, which may hold anything and is never used. The results of padded queries may be anything.
+ */
 #pragma once
 
 #include "kernels/graph/routine.h"
@@ -14,13 +17,17 @@ enum attention_input {
     ATTENTION_V,
     ATTENTION_MASK,
     ATTENTION_SCALE,
+    ATTENTION_QUERY_COUNT,
+    ATTENTION_KEY_COUNT,
     ATTENTION_INPUTS
 };
 
 /* attention_gradient has the same inputs and settings, and two inputs more: the gradient of the result, and
- * for each query the sum of that times the result. Its outputs are the gradients of q, k and v. */
+ * for each query the sum of that times the result. Its outputs are the gradients of q, k and v.
+ * The padding of all its inputs but the mask must be zeros, and that of its outputs may be anything. */
 enum { ATTENTION_FLOW = ATTENTION_INPUTS, ATTENTION_PULL };
 
+#define ATTENTION_TENSORS "q, k, v, mask = None, scale = None, query_count = None, key_count = None, "
 #define ATTENTION_SETTINGS "factor: int, fill: int, causal: flag, strict: flag, interleaved: flag"
 
 /* The settings, in the signature's order. A constant is a setting, since an input would need a step to write
@@ -28,7 +35,7 @@ enum { ATTENTION_FLOW = ATTENTION_INPUTS, ATTENTION_PULL };
 struct attention_form {
     double factor;    /* on the scores, as is the input `scale`, which has rank 0 */
     double fill;      /* the score where a mask of bools is false; only -inf hides the key */
-    bool causal;      /* the last query sees every key, and each before it one fewer */
+    bool causal;      /* the last real query sees every real key, and each before it one fewer */
     bool strict;      /* a query that sees no key gives NaN, as a softmax does, and not zeros */
     bool interleaved; /* outputs are [batch, length, heads, width] */
 };
@@ -44,7 +51,12 @@ void attention_summarise(struct text *out, const struct routine_call *call);
 void attention_derivative(const struct node *call, const struct flow *out, const bool *wanted,
                           struct flow *in);
 
-/* The operands have any leading axes, which broadcast, and none is empty. The mask and the scale may be NULL.
+/* Bools of x's shape: whether the position along the axis is below the count. NULL if nothing is padded. */
+struct node *attention_is_real(struct node *count, const struct node *x, int axis);
+/* Bools of the shape [1, 1, queries, keys]: whether the causal rule lets the query see the key. */
+struct node *attention_causal_pairs(struct node *const inputs[ATTENTION_INPUTS]);
+
+/* The operands have any leading axes, which broadcast, and none is empty. Any but q, k and v may be NULL.
  * It chooses `interleaved` itself. */
 struct node *attention_of(struct node *const inputs[ATTENTION_INPUTS], struct attention_form form);
 struct node *attention_if_implemented(struct node *const inputs[ATTENTION_INPUTS],

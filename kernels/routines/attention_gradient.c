@@ -20,13 +20,14 @@ static struct work cost(const struct routine_call *call) {
 
 const struct routine attention_gradient_routine = {
     "attention_gradient",
-    "q, k, v, mask = None, scale = None, flow, pull, " ATTENTION_SETTINGS,
+    ATTENTION_TENSORS "flow, pull, " ATTENTION_SETTINGS,
     "dq, dk, dv",
     arrange,
     infer,
     cost,
     .definition =
-        "_attention_gradient_by_steps(q, k, v, mask, scale, flow, pull, factor, fill, causal, strict, interleaved)",
+        "_attention_gradient_by_steps(q, k, v, mask, scale, query_count, key_count, flow, pull, factor, fill, "
+        "causal, strict, interleaved)",
     attention_summarise};
 
 static struct node *by_heads(struct node *x, struct attention_form form) {
@@ -56,17 +57,20 @@ static struct node *seen_keys(const struct node *call, struct node *queries) {
     }
     struct node *seen = both(mask, queries);
     if (!seen) return NULL;
-    if (attention_form_of(node_settings(call)).causal && seen->is.shape.dim[2] > 1) {
-        const struct shape *pairs = SHAPE(seen->is.shape.dim[0], seen->is.shape.dim[1], n.queries, n.keys);
-        struct node *lead = graph_map(F_SUBTRACT, graph_positions(call->graph, pairs, 3),
-                                      graph_positions(call->graph, pairs, 2), NULL);
-        seen = both(seen, graph_map(F_LESS_EQUAL, lead, graph_whole(lead, n.keys - n.queries), NULL));
-    }
+    seen = both(seen, attention_is_real(call->in[ATTENTION_QUERY_COUNT], seen, 2));
+    if (attention_form_of(node_settings(call)).causal && seen->is.shape.dim[2] > 1)
+        seen = both(seen, attention_causal_pairs(call->in));
     seen = view_broadcast(graph_reduce(F_MAXIMUM, seen, 1U << 2),
                           SHAPE(n.batch, n.key_heads * n.group, 1, n.keys));
     return view_move_axis(
         graph_reduce(F_MAXIMUM, view_reshape(seen, SHAPE(n.batch, n.key_heads, n.group, n.keys)), 1U << 2), 2,
         3);
+}
+
+/* For q, k or v. */
+static struct node *real_rows(const struct node *call, enum attention_input which) {
+    return attention_is_real(call->in[which == ATTENTION_Q ? ATTENTION_QUERY_COUNT : ATTENTION_KEY_COUNT],
+                             call->in[which], 2);
 }
 
 /* It leaves the gradients of a mask and of a scale to the definition. A key that matters and is not finite
@@ -76,22 +80,27 @@ void attention_derivative(const struct node *call, const struct flow *out, const
                           struct flow *in) {
     if (wanted[ATTENTION_MASK] || wanted[ATTENTION_SCALE]) return;
     struct attention_form form = attention_form_of(node_settings(call));
-    struct node *q = call->in[ATTENTION_Q], *mask = call->in[ATTENTION_MASK], *keys[2];
-    struct node *flow = by_heads(out->gradient, form), *used = by_heads(out->used, form);
+    struct node *q = call->in[ATTENTION_Q], *used = by_heads(out->used, form), *inputs[ATTENTION_PULL + 1];
     struct node *queries = used ? graph_reduce(F_MAXIMUM, used, 1U << 3) : NULL;
     struct node *terms = graph_map(F_MULTIPLY, graph_widen(out->gradient), graph_widen(*call->outputs), NULL);
     struct node *pull = by_heads(graph_reduce(F_ADD, graph_only_where(out->used, terms), 1U << 3), form);
-    for (int i = 0; i < 2; i++) {
-        struct node *x = call->in[ATTENTION_K + i];
-        keys[i] = used || mask || form.causal ? graph_only_where(graph_map(F_ISFINITE, x, NULL, NULL), x) : x;
+    memcpy(inputs, call->in, ATTENTION_INPUTS * sizeof(struct node *));
+    inputs[ATTENTION_Q] = graph_only_where(both(spread_over(queries, q), real_rows(call, ATTENTION_Q)), q);
+    for (enum attention_input i = ATTENTION_K; i <= ATTENTION_V; i++) {
+        bool hides = used || call->in[ATTENTION_MASK] || form.causal;
+        struct node *finite = hides ? graph_map(F_ISFINITE, inputs[i], NULL, NULL) : NULL;
+        inputs[i] = graph_only_where(both(finite, real_rows(call, i)), inputs[i]);
     }
-    struct node **gradients = routine_call(call->graph, &attention_gradient_routine,
-                                           INPUTS(graph_only_where(spread_over(queries, q), q), keys[0],
-                                                  keys[1], mask, call->in[ATTENTION_SCALE], flow, pull),
-                                           (struct settings){node_settings(call), call->call->setting_count});
+    inputs[ATTENTION_FLOW] = by_heads(out->gradient, form);
+    inputs[ATTENTION_PULL] =
+        graph_only_where(attention_is_real(inputs[ATTENTION_QUERY_COUNT], pull, 2), pull);
+    struct node **gradients =
+        routine_call(call->graph, &attention_gradient_routine, (struct inputs){inputs, COUNT(inputs)},
+                     (struct settings){node_settings(call), call->call->setting_count});
     struct node *seen = seen_keys(call, queries);
-    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
+    for (enum attention_input i = ATTENTION_Q; i <= ATTENTION_V; i++)
         if (wanted[i])
-            in[i] = (struct flow){by_heads(gradients[i], form),
-                                  spread_over(i == ATTENTION_Q ? queries : seen, call->in[i])};
+            in[i] = (struct flow){
+                graph_only_where(real_rows(call, i), by_heads(gradients[i], form)),
+                both(spread_over(i == ATTENTION_Q ? queries : seen, call->in[i]), real_rows(call, i))};
 }

@@ -37,7 +37,7 @@ static struct argument dense(enum dtype dtype, int64_t length, int64_t width) {
 static const struct routine_call *describe(struct described *d, const struct kernel_case *c, bool gradient) {
     struct argument q = dense(c->dtype, c->queries, c->width), k = dense(c->dtype, c->keys, c->width);
     *d = (struct described){
-        {q, k, k, dense(c->mask, c->queries, c->keys), {{DT_NONE}}, q, dense(DT_F32, c->queries, 1)}};
+        {q, k, k, dense(c->mask, c->queries, c->keys), [ATTENTION_FLOW] = q, dense(DT_F32, c->queries, 1)}};
     memcpy(d->settings[0].dim, &(double){0.5}, sizeof(double));
     memcpy(d->settings[1].dim, &(double){-INFINITY}, sizeof(double));
     d->settings[2].dim[0] = true;

@@ -1,8 +1,9 @@
 /* Attention's fast paths against its definition, on seeded shapes, layouts, masks and dtypes. The oracle is a
- * CPU that knows no routine of attention, so it expands the op. */
+ * CPU that knows no routine of attention, so it expands the op. Where there are counts, it gets only what is
+ * real. */
 #include "kernels/cpu/loops.h"
-#include "tests/support/harness.h"
 #include "tests/support/parallel.h"
+#include "tests/support/places.h"
 #include "tests/support/random.h"
 #include "tests/support/testing.h"
 
@@ -15,6 +16,7 @@ static int64_t most_work; /* queries times keys times heads */
 
 enum masking { UNMASKED, KEEPS_KEYS, KEEPS_PAIRS, ADDS_TO_KEYS, ADDS_TO_PAIRS, MASKINGS };
 enum storage { PLAIN, INTERLEAVED, IN_A_CACHE, MISALIGNED, STORAGES };
+enum counting { UNCOUNTED, COUNTS_QUERIES, COUNTS_KEYS, COUNTS_BOTH };
 
 struct attention_case {
     enum dtype dtype;
@@ -27,6 +29,12 @@ struct attention_case {
     int requests;
     bool shares_keys; /* among the requests */
     bool differentiates;
+    enum counting counting;
+};
+
+/* How much of a request's tensors is real. */
+struct counts {
+    int64_t queries, keys;
 };
 
 static int64_t ragged_length(uint64_t *seed, int least_power, int most_power) {
@@ -88,9 +96,10 @@ static struct test_tensor tensor_from(enum dtype dtype, const struct shape *shap
 
 static const char *const views[STORAGES] = {"", ".transpose(0, 2, 1, 3)", "[:, :, :-5]", "[..., 1:]"};
 
-/* What its storage's view turns into [batch, heads, length, width]. All that the view leaves out is NaN. */
+/* What its storage's view turns into [batch, heads, length, width]. All that the view leaves out is NaN, and
+ * so are the rows after the finite ones. */
 static struct test_tensor random_operand(const struct attention_case *c, const struct shape *seen,
-                                         bool spoiled, uint64_t *seed) {
+                                         int64_t finite, uint64_t *seed) {
     const int64_t *dim = seen->dim, margin = c->storage == MISALIGNED;
     struct shape shape =
         c->storage == INTERLEAVED
@@ -100,14 +109,13 @@ static struct test_tensor random_operand(const struct attention_case *c, const s
     for (int64_t i = 0; i < shape_count(&shape); i++) {
         int64_t line = i / shape.dim[3],
                 position = c->storage == INTERLEAVED ? line / dim[1] % dim[2] : line % shape.dim[2];
-        elements[i] =
-            position >= dim[2] - spoiled || i % shape.dim[3] < margin ? NAN : 2 * (float)random_real(seed);
+        elements[i] = position >= finite || i % shape.dim[3] < margin ? NAN : 2 * (float)random_real(seed);
     }
     return tensor_from(c->dtype, &shape, elements);
 }
 
 /* Some rows hide nothing, and some hide everything. */
-static struct test_tensor random_mask(const struct attention_case *c, uint64_t *seed) {
+static struct test_tensor random_mask(const struct attention_case *c, struct counts real, uint64_t *seed) {
     static const int tenths_hidden[] = {0, 1, 3, 3, 3, 9, 10};
     bool of_keys = c->masking == KEEPS_KEYS || c->masking == ADDS_TO_KEYS, adds = c->masking >= ADDS_TO_KEYS;
     struct shape shape = {
@@ -116,39 +124,52 @@ static struct test_tensor random_mask(const struct attention_case *c, uint64_t *
     for (int64_t i = 0, tenths = 0; i < shape_count(&shape); i++) {
         if (i % c->keys == 0) tenths = RANDOM_ITEM(seed, tenths_hidden);
         bool hides =
-            random_between(seed, 0, 9) < tenths || (of_keys && c->spoiled && i % c->keys == c->keys - 1);
+            random_between(seed, 0, 9) < tenths || (of_keys && c->spoiled && i % c->keys == real.keys - 1);
         elements[i] = !adds ? (float)!hides : hides ? -INFINITY : (float)random_real(seed);
+        if (adds && (i % c->keys >= real.keys || i / c->keys % shape.dim[2] >= real.queries))
+            elements[i] = NAN;
     }
     return tensor_from(!adds ? DT_BOOL : c->queries % 2 ? DT_F32 : c->dtype, &shape, elements);
 }
 
-static void fill_request(struct test_request *request, const struct attention_case *c, uint64_t shared_seed,
-                         uint64_t seed) {
+static int64_t random_count(uint64_t *seed, int64_t capacity) {
+    switch (random_between(seed, 0, 4)) {
+    case 0: return capacity;
+    case 1: return random_between(seed, 1, LESSER(capacity, 20));
+    default: return random_between(seed, 1, capacity);
+    }
+}
+
+static struct counts fill_request(struct test_request *request, const struct attention_case *c,
+                                  uint64_t shared_seed, uint64_t seed) {
     bool alone = c->requests == 1, stores_keys = alone || c->shares_keys;
     uint64_t *key_seed = stores_keys ? &shared_seed : &seed;
+    int64_t heads = c->key_heads * c->group;
+    struct counts real = {c->queries, c->keys};
+    if (c->counting & COUNTS_QUERIES) real.queries = random_count(&seed, c->queries);
+    if (c->counting & COUNTS_KEYS) real.keys = random_count(key_seed, c->keys);
+    test_request_add(request, "queries", test_count(real.queries), false);
+    test_request_add(request, "keys", test_count(real.keys), stores_keys);
     struct test_tensor pace = test_tensor_create(DT_F32, RANK_ZERO);
     test_tensor_set(&pace, 0, number_from_real(random_real(&seed) / 4));
     test_request_add(request, "pace", pace, false);
-    test_request_add(
-        request, "q",
-        random_operand(c, SHAPE(c->batch, c->key_heads * c->group, c->queries, c->width), false, &seed),
-        alone);
-    test_request_add(
-        request, "k",
-        random_operand(c, SHAPE(c->batch, c->key_heads, c->keys, c->width), c->spoiled, key_seed),
-        stores_keys);
-    test_request_add(
-        request, "v",
-        random_operand(c, SHAPE(c->batch, c->key_heads, c->keys, c->value_width), c->spoiled, key_seed),
-        stores_keys);
+    test_request_add(request, "q",
+                     random_operand(c, SHAPE(c->batch, heads, c->queries, c->width), real.queries, &seed),
+                     alone);
+    for (int i = 0; i < 2; i++)
+        test_request_add(request, i ? "v" : "k",
+                         random_operand(c,
+                                        SHAPE(c->batch, c->key_heads, c->keys, i ? c->value_width : c->width),
+                                        real.keys - c->spoiled, key_seed),
+                         stores_keys);
     struct attention_case plain = {c->dtype};
     if (c->differentiates)
-        test_request_add(request, "flow",
-                         random_operand(&plain,
-                                        SHAPE(c->batch, c->key_heads * c->group, c->queries, c->value_width),
-                                        false, &seed),
-                         alone);
-    if (c->masking) test_request_add(request, "mask", random_mask(c, &seed), alone);
+        test_request_add(
+            request, "flow",
+            random_operand(&plain, SHAPE(c->batch, heads, c->queries, c->value_width), c->queries, &seed),
+            alone);
+    if (c->masking) test_request_add(request, "mask", random_mask(c, real, &seed), alone);
+    return real;
 }
 
 /* Half types round the weights and then the result, so errors go with the size of the terms: 1 for the result
@@ -174,24 +195,47 @@ static void compare(const struct test_reply *got, const struct test_reply *want,
             text_printf(complaint, " in %s", want->results[i].name);
 }
 
-static void check_case(const struct attention_case *c, uint64_t seed, struct text *complaint) {
-    struct text program = {0}, plan = {0};
-    const char *view = views[c->storage];
-    text_printf(&program, "r = attention(q%s, k%s, v%s, %s, %d, %s)", view, view, view,
-                c->masking ? "mask" : "None", c->causal, c->scale);
-    if (c->differentiates) text_put(&program, "; dq, dk, dv = grad(sum(r * flow), q, k, v)");
-    struct test_request *requests = must_alloc(MOST_REQUESTS, sizeof *requests);
-    struct test_reply got[MOST_REQUESTS], want[MOST_REQUESTS];
-    for (int i = 0; i < c->requests; i++) fill_request(&requests[i], c, seed, seed + 1 + (uint64_t)i);
-    harness_run(harness, &(struct test_program){program.data, .listing = &plan}, requests, c->requests, got);
-    harness_run(oracle, &(struct test_program){program.data}, requests, c->requests, want);
-    for (int i = 0; i < c->requests; i++) {
-        if (!complaint->length) compare(&got[i], &want[i], c, complaint);
-        test_reply_clear(&got[i]);
-        test_reply_clear(&want[i]);
-        test_request_clear(&requests[i]);
+/* Padded queries give zeros. With `real`, the program cuts the padding off, and needs no counts. */
+static struct text program_of(const struct attention_case *c, const struct counts *real) {
+    struct text program = {0};
+    const char *view = views[c->storage], *mask = c->masking ? "mask" : "None";
+    text_printf(&program, "a = q%s; b = k%s; c = v%s; ", view, view, view);
+    if (!c->counting) {
+        text_printf(&program, "r = attention(a, b, c, %s, %d, %s)", mask, c->causal, c->scale);
+    } else if (real) {
+        text_printf(&program, "m = %d; n = %d; ", (int)real->queries, (int)real->keys);
+        text_printf(&program, "r = attention(a[:, :, :m], b[:, :, :n], c[:, :, :n], %s%s, %d, %s); ", mask,
+                    c->masking ? "[:, :, :m, :n]" : "", c->causal, c->scale);
+        text_put(&program, "r = pad(r, [[0, 0], [0, 0], [0, a.shape[2] - m], [0, 0]])");
+    } else {
+        text_printf(&program, "r = counted_attention(a, b, c, %s, %d, %s, %s, %s)", mask, c->causal, c->scale,
+                    c->counting & COUNTS_QUERIES ? "queries" : "None",
+                    c->counting & COUNTS_KEYS ? "keys" : "None");
+        text_put(&program, "; r = where(arange(a.shape[2])[:, None] < queries, r, 0)");
     }
-    if (!complaint->length && c->dtype != DT_F64 && strstr(plan.data, "= matmul"))
+    if (c->differentiates) text_put(&program, "; dq, dk, dv = grad(sum(r * flow), q, k, v)");
+    return program;
+}
+
+static void check_case(struct harness *tested, const struct attention_case *c, uint64_t seed,
+                       struct text *complaint) {
+    struct text program = program_of(c, NULL), plan = {0};
+    struct test_request *requests = must_alloc(MOST_REQUESTS, sizeof *requests);
+    struct test_reply got[MOST_REQUESTS], want;
+    struct counts real[MOST_REQUESTS];
+    for (int i = 0; i < c->requests; i++)
+        real[i] = fill_request(&requests[i], c, seed, seed + 1 + (uint64_t)i);
+    harness_run(tested, &(struct test_program){program.data, .listing = &plan}, requests, c->requests, got);
+    for (int i = 0; i < c->requests; i++) {
+        struct text exact = program_of(c, &real[i]);
+        harness_run(oracle, &(struct test_program){exact.data}, &requests[i], 1, &want);
+        if (!complaint->length) compare(&got[i], &want, c, complaint);
+        test_reply_clear(&got[i]);
+        test_reply_clear(&want);
+        test_request_clear(&requests[i]);
+        text_clear(&exact);
+    }
+    if (!complaint->length && tested != oracle && c->dtype != DT_F64 && strstr(plan.data, "= matmul"))
         text_put(complaint, "it has no fast path");
     if (complaint->length)
         text_printf(
@@ -206,16 +250,24 @@ static void check_case(const struct attention_case *c, uint64_t seed, struct tex
     text_clear(&plan);
 }
 
+struct sweep {
+    struct harness *tested;
+    size_t seeds;
+    bool counts;
+};
+
 static void check_seed(void *context, size_t index, struct text *complaint) {
+    static const enum counting countings[] = {COUNTS_QUERIES, COUNTS_KEYS, COUNTS_BOTH, COUNTS_BOTH};
+    const struct sweep *sweep = context;
     uint64_t seed = index;
     struct attention_case c = random_case(&seed);
-    (void)context;
-    check_case(&c, seed, complaint);
+    if (sweep->counts) c.counting = RANDOM_ITEM(&seed, countings), c.requests = MOST_REQUESTS;
+    check_case(sweep->tested, &c, seed, complaint);
     if (complaint->length) text_printf(complaint, "; seed %zu", index);
 }
 
 static void seeded_cases_agree(void **state) {
-    check_in_parallel(check_seed, NULL, *(size_t *)*state);
+    check_in_parallel(check_seed, *state, ((struct sweep *)*state)->seeds);
 }
 
 /* More pieces of work than a GPU has processors, many splits of the keys, and scores of great size. */
@@ -244,7 +296,7 @@ static const struct attention_case large_cases[] = {
 
 static void check_large(void *context, size_t index, struct text *complaint) {
     (void)context;
-    check_case(&large_cases[index], index, complaint);
+    check_case(harness, &large_cases[index], index, complaint);
 }
 
 static void large_cases_agree(void **state) {
@@ -254,12 +306,17 @@ static void large_cases_agree(void **state) {
 
 int main(int argc, char **argv) {
     bool gpu = harness_wants_gpu(argc, argv);
-    size_t seeds = gpu ? 300 : 120;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(large_cases_agree),
-                                       cmocka_unit_test_prestate(seeded_cases_agree, &seeds)};
     most_work = gpu ? 1 << 21 : 1 << 18;
     harness = harness_open(gpu);
     oracle = harness_open_without("attention");
+    test_places_add_ops();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(large_cases_agree),
+        cmocka_unit_test_prestate(seeded_cases_agree, (&(struct sweep){harness, gpu ? 300 : 120})),
+        {"counted_cases_agree", seeded_cases_agree,
+         .initial_state = &(struct sweep){harness, gpu ? 200 : 50, true}},
+        {"the_definition_takes_counts", seeded_cases_agree,
+         .initial_state = &(struct sweep){oracle, 25, true}}};
     if (!gpu) cmocka_set_skip_filter("large_cases_agree");
     int failed = cmocka_run_group_tests_name("attention_sweep", tests, NULL, NULL);
     harness_close(oracle);

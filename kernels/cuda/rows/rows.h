@@ -1,5 +1,5 @@
-/* Sorts, scans, scatters and masks: the kernels that nvcc compiles ahead of time. A workspace's size is for
- * one request, and does not depend on a job's addresses or its number of requests. */
+/* Sorts, scans, scatters, masks and places: the kernels that nvcc compiles ahead of time. A workspace's size
+ * is for one request, and does not depend on a job's addresses or its number of requests. */
 #pragma once
 
 #include <cuda.h>
@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-#include "proto/dtype.h"
+#include "proto/shape.h"
 
 #define LONGEST_SORTED_ROW ((int64_t)UINT32_MAX)
 #define MOST_SCATTERED ((int64_t)INT32_MAX) /* elements, of x and of the values */
@@ -60,6 +60,21 @@ struct expand_job {
     int64_t word_count, source_count, length; /* for one request */
 };
 
+struct each_request {
+    char *address;
+    int64_t stride; /* in bytes */
+};
+
+struct place_job {
+    struct each_request padded, place;
+    struct each_request origin; /* from which a place's address counts; zeroed if it is absolute */
+    struct shape shape;
+    int64_t stride[MAX_RANK]; /* of the padded tensor, in bytes */
+    int64_t element_size, requests;
+    struct each_request then, then_copy; /* a place that is copied too, unless its length is 0 */
+    int64_t then_length;
+};
+
 /* Comes before all the others. The driver would otherwise load each kernel at its first launch, and stall the
  * scheduler. */
 CUresult rows_load_kernels(void);
@@ -72,6 +87,8 @@ CUresult rows_sort(const struct sort_job *job, CUstream stream);
 CUresult rows_scan(const struct scan_job *job, CUstream stream);
 CUresult rows_scatter(const struct scatter_job *job, CUstream stream);
 CUresult rows_expand(const struct expand_job *job, CUstream stream);
+CUresult rows_fetch(const struct place_job *job, CUstream stream);
+CUresult rows_deposit(const struct place_job *job, CUstream stream);
 
 #ifdef __cplusplus
 }
