@@ -1,16 +1,18 @@
 /* How many requests each route has answered with each status, and how fast. Threads: any. */
 #pragma once
 
+#include "proto/error.h"
 #include "server/monitor/histogram.h"
 
 enum {
     MOST_ROUTES = 48, /* the last stands for requests that had none */
-    TRAFFIC_STATUSES = 16,
+    TRAFFIC_STATUSES = 4 + ERR_COUNT - 1,
     TRAFFIC_SHARDS = 8, /* so that HTTP threads do not fight over one counter */
     FIRST_MICROSECONDS = 100,
     STATUS_HUNG_UP = 499, /* as nginx has it */
 };
 
+/* Of a status that several errors share, only the first place is used. */
 extern const unsigned traffic_statuses[TRAFFIC_STATUSES];
 
 struct traffic {
