@@ -2,7 +2,6 @@
 
 #include "proto/charconv.h"
 #include "proto/safetensors.h"
-#include "server/sessions/unrestored.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -13,7 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT_VERSION "1"
+/* A save has the lowest format that holds it, so that an earlier release opens all that it can keep whole. */
+#define FORMAT_PLAIN "1"
+#define FORMAT_WITH_BASE "2"
 #define PROGRAM_PREFIX "@program/" /* no tensor's name has an @ */
 #define BLOCK (4 * MIB)
 
@@ -72,6 +73,17 @@ static int wider_first(const void *a, const void *b) {
     return by_width ? by_width : strcmp(first->name, second->name);
 }
 
+static void write_metadata(struct text *out, const struct session_snapshot *snapshot) {
+    char ttl[MAX_NUMBER_TEXT + 1];
+    *print_double(ttl, snapshot->settings.ttl) = '\0';
+    text_printf(out,
+                "{\"checksum\":\"" NO_CHECKSUM
+                "\",\"tensord_format\":\"%s\",\"ttl_seconds\":\"%s\",\"memory_limit\":\"%.0f\"",
+                *snapshot->base ? FORMAT_WITH_BASE : FORMAT_PLAIN, ttl, snapshot->settings.memory_limit);
+    if (*snapshot->base) text_printf(out, ",\"base\":\"%s\"", snapshot->base);
+    text_put(out, snapshot->has_warning ? ",\"follows_unrestored\":\"1\"}" : "}");
+}
+
 static bool write_header(struct stream *s, const struct session_snapshot *snapshot) {
     size_t count = snapshot->tensor_count + snapshot->program_count;
     struct safetensors_entry *entries = arena_array(&s->arena, count, sizeof *entries), *entry = entries;
@@ -85,17 +97,12 @@ static bool write_header(struct stream *s, const struct session_snapshot *snapsh
         *entry++ =
             (struct safetensors_entry){names[i], {DT_U8, {1, {(int64_t)snapshot->programs[i]->length}}}};
     }
-    char metadata[256], ttl[MAX_NUMBER_TEXT + 1];
-    *print_double(ttl, snapshot->settings.ttl) = '\0';
-    snprintf(metadata, sizeof metadata,
-             "{\"checksum\":\"" NO_CHECKSUM "\",\"tensord_format\":\"" FORMAT_VERSION
-             "\",\"ttl_seconds\":\"%s\",\"memory_limit\":\"%.0f\"%s}",
-             ttl, snapshot->settings.memory_limit,
-             snapshot->has_warning ? ",\"follows_unrestored\":\"1\"" : "");
-    struct text header = {0};
+    struct text header = {0}, metadata = {0};
+    write_metadata(&metadata, snapshot);
     safetensors_place_in_order(entries, count);
-    safetensors_header_write(&header, entries, count, metadata);
-    bool ok = header.failed ? error_no_memory(s->err) : put(s, header.data, header.length);
+    if (!metadata.failed) safetensors_header_write(&header, entries, count, metadata.data);
+    bool ok = metadata.failed || header.failed ? error_no_memory(s->err) : put(s, header.data, header.length);
+    text_clear(&metadata);
     text_clear(&header);
     return ok;
 }
@@ -143,9 +150,11 @@ static bool read_header(struct stream *s, struct safetensors_header *header) {
     if (!take_unhashed(s, bytes + sizeof length, length) ||
         !safetensors_own_header_read(bytes, size, header, s->err))
         return false;
-    if (strcmp(metadata_text(header, "tensord_format"), FORMAT_VERSION) != 0)
-        return error_set(s->err, ERR_STORAGE, "its format is '%.20s', and this release reads " FORMAT_VERSION,
-                         metadata_text(header, "tensord_format"));
+    const char *format = metadata_text(header, "tensord_format");
+    if (strcmp(format, FORMAT_PLAIN) != 0 && strcmp(format, FORMAT_WITH_BASE) != 0)
+        return error_set(
+            s->err, ERR_STORAGE,
+            "its format is '%.20s', and this release reads " FORMAT_PLAIN " and " FORMAT_WITH_BASE, format);
     memset(bytes + CHECKSUM_AT, '0', CHECKSUM_DIGITS);
     XXH64_update(&s->hash, bytes, size);
     return (uint64_t)file.st_size == size + header->data_bytes ||
@@ -179,10 +188,12 @@ static bool read_tensor(struct stream *s, const struct safetensors_entry *entry,
     return ok;
 }
 
-bool archive_read(int fd, struct session *session, struct error *err) {
+bool archive_read(int fd, struct registry *registry, struct session *session, struct error *err) {
     struct stream s;
     struct safetensors_header header = {0};
     bool ok = stream_open(&s, fd, err) && read_header(&s, &header);
+    const char *base = metadata_text(&header, "base");
+    ok = ok && (!*base || registry_set_base(registry, session, base, err));
     for (const struct safetensors_entry *entry = header.entries; ok && entry < header.entries + header.count;
          entry++)
         ok = (strncmp(entry->name, PROGRAM_PREFIX, strlen(PROGRAM_PREFIX)) ? read_tensor : read_program)(

@@ -190,7 +190,7 @@ static bool read_session(struct tenant *tenant, int folder, const char *file, co
     int fd = openat(folder, file, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return storage_failed_to("open it", err);
     struct session *session = registry_open(&tenant->sessions, name, NULL, &(bool){0}, err);
-    bool ok = session && archive_read(fd, session, err);
+    bool ok = session && archive_read(fd, &tenant->sessions, session, err);
     if (ok) {
         session->saved_file = save_file_mark(fd);
         session->saved_version = session->version;
@@ -202,20 +202,45 @@ static bool read_session(struct tenant *tenant, int folder, const char *file, co
     return ok;
 }
 
-static void restore_session(struct tenant *tenant, int folder, const char *file) {
+/* False if its base is not there and may yet come. Otherwise it is restored, or reported. */
+static bool restore_session(struct tenant *tenant, int folder, const char *file, bool may_wait) {
     char name[NAME_MAX + 1];
     struct error err;
     snprintf(name, sizeof name, "%.*s", (int)(strlen(file) - strlen(SAVE_SUFFIX)), file);
     bool is_named = name_check_session(name, &err);
-    if (is_named && read_session(tenant, folder, file, name, &err)) return;
+    if (is_named && read_session(tenant, folder, file, name, &err)) return true;
+    if (may_wait && err.code == ERR_ARGUMENT) return false;
     LOG(LOG_ERROR, "cannot restore a session; its file is kept", {"tenant", tenant->name}, {"file", file},
         {"detail", err.message});
     if (is_named && !unrestored_add(&tenant->sessions.unrestored, name, err.message))
         LOG(LOG_ERROR, "memory ran out, so clients will not hear of it", {"file", file});
+    return true;
 }
 
 static bool ends_with(const char *text, const char *suffix) {
     return strlen(text) > strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
+/* A base must be there before the sessions that have it, and each pass adds at least one link to every chain.
+ * Frees the list. */
+static void restore_files(struct tenant *tenant, int folder, struct dirent **files, int count) {
+    for (int pass = 1; pass <= MAX_CHAIN; pass++) {
+        int left = 0;
+        for (int i = 0; i < count; i++) {
+            const char *file = files[i]->d_name;
+            bool done = true;
+            if (!strncmp(file, UNFINISHED, strlen(UNFINISHED)))
+                unlinkat(folder, file, 0);
+            else if (ends_with(file, SAVE_SUFFIX))
+                done = restore_session(tenant, folder, file, pass < MAX_CHAIN);
+            if (done)
+                free(files[i]);
+            else
+                files[left++] = files[i];
+        }
+        count = left;
+    }
+    free((void *)files);
 }
 
 static void restore_tenant(const struct store *store, struct tenants *tenants, const char *name) {
@@ -226,14 +251,8 @@ static void restore_tenant(const struct store *store, struct tenants *tenants, c
     int count = tenant ? scandirat(folder, ".", &files, NULL, alphasort) : -1;
     if (count < 0)
         LOG(LOG_ERROR, "cannot read a tenant's folder", {"tenant", name}, {"detail", strerror(errno)});
-    for (int i = 0; i < count; free(files[i++])) {
-        const char *file = files[i]->d_name;
-        if (!strncmp(file, UNFINISHED, strlen(UNFINISHED)))
-            unlinkat(folder, file, 0);
-        else if (ends_with(file, SAVE_SUFFIX))
-            restore_session(tenant, folder, file);
-    }
-    if (count >= 0) free((void *)files);
+    else
+        restore_files(tenant, folder, files, count);
     if (folder >= 0) close(folder);
 }
 

@@ -20,7 +20,7 @@ bool store_save(struct store *store, struct tenant *tenant, struct session *sess
 /* When no request is left. Logs each failure, and returns whether there was none. */
 bool store_save_all(struct store *store, struct tenants *tenants);
 
-/* These take a session's save along with it, if there is a store. Threads: any. */
+/* These take a session's save along with it, if there is a store. A base stays. Threads: any. */
 bool store_delete_session(struct store *store, struct tenant *tenant, struct session *session,
                           struct error *err);
 void store_expire_sessions(struct store *store, struct tenant *tenant);

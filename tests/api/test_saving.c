@@ -218,7 +218,7 @@ static void a_damaged_file_is_reported_and_kept(void **state) {
         {"checksum", 0, "*+", "**"}, /* a bit of x's data */
         {"checksum", 0, "\"x\"", "\"y\""},
         {"does not open as a saved session", 0, "", "This is a shopping list."},
-        {"its format is `2`", 0, "format\":\"1", "format\":\"2"},
+        {"its format is `9`", 0, "format\":\"1", "format\":\"9"},
     };
     daemon_start_with_session(state_flags(""));
     EXCHANGE("x, whose bytes are *+", "PUT " X, TENSOR(uint8, "[2]", "[42,43]"), 201);
