@@ -1,4 +1,5 @@
 #include "server/api/handlers.h"
+#include "server/api/warm_up.h"
 
 #include <string.h>
 
@@ -17,12 +18,17 @@ static json_t *describe(struct session *session, const struct changes *changes) 
     struct session_settings settings = changes->settings;
     if (settings.ttl < 0) settings.ttl = session->ttl;
     if (settings.memory_limit < 0) settings.memory_limit = (double)session->account->limit;
-    const char *base = changes->sets_base ? changes->base : *summary.base ? summary.base : NULL;
-    return json_pack("{ss ss* sI sI sI so sI ss*}", "name", session->name, "base", base, "bytes",
-                     (json_int_t)summary.bytes, "tensors", (json_int_t)summary.tensors, "programs",
-                     (json_int_t)summary.programs, "ttl_seconds", json_plain_number(settings.ttl),
-                     "memory_limit", (json_int_t)settings.memory_limit, "warning",
-                     (const char *)session->warning);
+    const char *base = !changes->sets_base ? summary.base : changes->base ? changes->base : "";
+    const char *warning = session->warning;
+    json_t *description =
+        json_pack("{ss ss sI sI sI so sI ss}", "name", session->name, "base", base, "bytes",
+                  (json_int_t)summary.bytes, "tensors", (json_int_t)summary.tensors, "programs",
+                  (json_int_t)summary.programs, "ttl_seconds", json_plain_number(settings.ttl),
+                  "memory_limit", (json_int_t)settings.memory_limit, "warning", warning ? warning : "");
+    /* json_pack's optional strings would also go missing when memory runs out. */
+    if (!*base) json_object_del(description, "base");
+    if (!warning) json_object_del(description, "warning");
+    return description;
 }
 
 static bool read_setting(const struct document *document, const char *key, double *value, struct error *err) {
@@ -63,6 +69,12 @@ static bool read_changes(struct request *req, struct changes *changes) {
     return ok;
 }
 
+/* The session's programs may now read tensors of other types, which need other plans. */
+static void change_base(struct request *req, const char *base) {
+    if (registry_set_base(&req->tenant->sessions, req->session, base, &req->err))
+        warm_up_session(req->service, req->tenant, req->session);
+}
+
 /* The reply is made first, so that an error reply means that nothing changed. */
 static bool open_session(struct request *req, const char *name, const struct changes *changes) {
     struct registry *registry = &req->tenant->sessions;
@@ -72,8 +84,7 @@ static bool open_session(struct request *req, const char *name, const struct cha
     snprintf(location, sizeof location, "/v1/sessions/%s", name);
     reply_take_json(req, created ? MHD_HTTP_CREATED : MHD_HTTP_OK, describe(req->session, changes));
     if (created) reply_add_header(req, MHD_HTTP_HEADER_LOCATION, location);
-    if (!req->err.code && !created && changes->sets_base)
-        registry_set_base(registry, req->session, changes->base, &req->err);
+    if (!req->err.code && !created && changes->sets_base) change_base(req, changes->base);
     if (!req->err.code)
         session_configure(req->session, changes->settings);
     else if (created && registry_retire(registry, req->session, &(struct error){0}))

@@ -94,6 +94,10 @@ void warm_up_program(struct service *service, struct tenant *tenant, struct sess
     enqueue(wanted, &service->warm_up->stored);
 }
 
+void warm_up_session(struct service *service, struct tenant *tenant, struct session *session) {
+    if (session_summarise(session).programs) warm_up_program(service, tenant, session, "");
+}
+
 static void enqueue_session(struct session *session, void *context) {
     struct warming *wanted = context;
     wanted->session = session;

@@ -14,5 +14,7 @@ void warm_up_stop(struct service *service);
 void warm_up_program(struct service *service, struct tenant *tenant, struct session *session,
                      const char *name);
 
-/* All that were restored, as far as the cache of plans has room for them. */
+/* These two go as far as the cache of plans has room: a session's own programs, and all that were restored.
+ */
+void warm_up_session(struct service *service, struct tenant *tenant, struct session *session);
 void warm_up_all(struct service *service);

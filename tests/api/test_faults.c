@@ -6,9 +6,12 @@
 
 #include <sys/socket.h>
 
+#define HEIR SESSION ":heir"
+
 struct trial {
     const char *line;
     struct text body;
+    bool needs_heir;
 };
 
 static struct text quoted(const char *body) {
@@ -20,15 +23,17 @@ static struct text quoted(const char *body) {
 static struct service *service;
 
 /* Every round starts from the same sessions and from cold caches, so that it takes the same path. */
-static void reset(void) {
-    status_of("DELETE " SESSION);
+static void reset(const struct trial *trial) {
     status_of("DELETE /v1/sessions/t");
+    status_of("DELETE " HEIR);
+    status_of("DELETE " SESSION);
     AWAIT(!service->memory->used && !host_share_total(&service->tenants) &&
           !service->default_tenant->sessions.account->records);
     EXCHANGE("a session", "PUT " SESSION, NULL, 201);
     EXCHANGE("a tensor", "PUT " SESSION "/tensors/x", "[3, 1, 2]", 201);
     EXCHANGE("a program", "PUT " SESSION "/programs/p",
              "{'program': 'x = x * k', 'inputs': {'k': {}}, 'store': 'x'}", 201);
+    if (trial->needs_heir) EXCHANGE("a session on it", "PUT " HEIR, "{'base': 's'}", 201);
     AWAIT(!host_share_total(&service->tenants));
     engine_clear(&service->engine);
     engine_init(&service->engine, service->backend, MAX_CACHE_BYTES);
@@ -84,7 +89,7 @@ static void outcome_clear(struct outcome *outcome) {
 /* After a failure nothing has changed and a second try works. Returns whether the fault was reached. */
 static bool play_round(const struct trial *trial, const struct outcome *sound, enum fault_kind kind, long nth,
                        bool persist) {
-    reset();
+    reset(trial);
     fault_arm(kind, nth, persist);
     int wire = send_trial(trial);
     bool fired = fault_disarm();
@@ -105,7 +110,7 @@ static bool play_round(const struct trial *trial, const struct outcome *sound, e
 }
 
 static void sweep(const struct trial *trial) {
-    reset();
+    reset(trial);
     struct outcome sound = {.before = observe()};
     sound.reply = finish_trial(send_trial(trial));
     sound.after = observe();
@@ -148,6 +153,11 @@ static void a_request_that_fails_changes_nothing(void **state) {
         {"POST /v2/models/s.p/infer",
          quoted("{'id': 'a', 'inputs': [{'name': 'k', 'datatype': 'INT8', 'shape': [1], 'data': [2]}]}")},
         {"DELETE " SESSION "/programs/p"},
+        {"PUT /v1/sessions/t", quoted("{'base': 's'}")},
+        {"PUT " HEIR, quoted("{'base': null, 'ttl_seconds': 9000}"), true},
+        {"POST " HEIR "/programs/p/run", quoted("{'inputs': {'k': 2}}"), true},
+        {"GET /v2/models/s:heir.p/ready", .needs_heir = true},
+        {"DELETE " HEIR, .needs_heir = true},
     };
     struct error err;
     service = embedded_start(cpu_backend_open(&(struct backend_options){1, 1}, &err), "--worker-threads=1");

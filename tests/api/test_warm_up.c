@@ -63,6 +63,27 @@ static void nor_does_the_first_after_a_restart(void **state) {
         2, &(struct exchange){"the other", "POST " SESSION "/programs/q/run", NULL, 200, "*10.0*"});
 }
 
+static void nor_does_one_that_reads_a_base(void **state) {
+    (void)state;
+    static const struct exchange rows[] = {
+        {"one base", "PUT /v1/sessions/v1", NULL, 201},
+        {"its weights", "PUT /v1/sessions/v1/tensors/w", "[[1, 2], [3, 4]]", 201},
+        {"another", "PUT /v1/sessions/v2", NULL, 201},
+        {"with narrower ones", "PUT /v1/sessions/v2/tensors/w", "[[5], [6]]", 201},
+        {"a session on the first", "PUT " SESSION, "{'base': 'v1'}", 201},
+        {"its program", PUT_P, PRODUCT, 201},
+    };
+    static const char call[] = "{'inputs': {'x': [1, 1]}}";
+    daemon_start(state_flags(""));
+    EXCHANGE_ALL(rows);
+    expect_no_planning(1, &(struct exchange){"once stored", RUN_P, call, 200, "*[4.0,6.0]*"});
+    EXCHANGE("a swap", "PUT " SESSION, "{'base': 'v2'}", 200);
+    expect_no_planning(2, &(struct exchange){"after the swap", RUN_P, call, 200, "*[11.0]*"});
+    daemon_stop(NULL);
+    daemon_start(state_flags(""));
+    expect_no_planning(1, &(struct exchange){"after a restart", RUN_P, call, 200, "*[11.0]*"});
+}
+
 /* They are taken in order, so the last one's plan shows that the others have had their turns. */
 static void what_cannot_be_planned_is_left_to_its_caller(void **state) {
     (void)state;
@@ -81,6 +102,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(the_first_call_makes_no_plan),
         STATE_TEST(nor_does_the_first_after_a_restart),
+        STATE_TEST(nor_does_one_that_reads_a_base),
         DAEMON_TEST(what_cannot_be_planned_is_left_to_its_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
