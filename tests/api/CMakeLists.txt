@@ -23,6 +23,7 @@ endfunction()
 # These start the daemon that lies beside them, on the device that TENSORD_TEST_DEVICE names.
 add_api_test(api flags)
 add_api_test(api sessions)
+add_api_test(api bases)
 add_api_test(api tensors)
 add_api_test(api round_trips)
 add_api_test(api requests)

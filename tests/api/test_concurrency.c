@@ -1,5 +1,5 @@
 /* Many clients at once. */
-#include "tests/api/support/daemon.h"
+#include "tests/api/support/state_folder.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -158,6 +158,81 @@ static void sessions_can_be_deleted_under_running_requests(void **state) {
     AWAIT(memory_used() == 0);
 }
 
+#define PROD SESSION ":prod"
+
+/* Version n has a weight of n and a program that takes n away, so only a whole version gives 0. */
+static bool roll_out(int version) {
+    enum { PUT_NEW, PUT_WEIGHT, PUT_PROGRAM, SWAP, DELETE_OLD, STEPS };
+    char lines[STEPS][64], weight[16], program[128], base[32];
+    snprintf(lines[PUT_NEW], sizeof *lines, "PUT " SESSION ":%d", version);
+    snprintf(lines[PUT_WEIGHT], sizeof *lines, "PUT " SESSION ":%d/tensors/w", version);
+    snprintf(lines[PUT_PROGRAM], sizeof *lines, "PUT " SESSION ":%d/programs/p", version);
+    snprintf(lines[DELETE_OLD], sizeof *lines, "DELETE " SESSION ":%d", version - 1);
+    snprintf(weight, sizeof weight, "%d", version % 3);
+    snprintf(program, sizeof program, "y = w - %d", version % 3);
+    snprintf(base, sizeof base, "{'base': 's:%d'}", version);
+    const struct exchange rows[] = {
+        {"a version", lines[PUT_NEW], NULL, 201},
+        {"its weight", lines[PUT_WEIGHT], weight, 201},
+        {"its program", lines[PUT_PROGRAM], program, 201},
+        {"the swap", "PUT " PROD, base, version ? 200 : 201},
+        {"the old version", lines[DELETE_OLD], NULL, version ? 204 : 404},
+    };
+    EACH_ROW (row, rows)
+        if (!exchange_holds(row)) return false;
+    return true;
+}
+
+static bool swap_or_call(int client, int round) {
+    static const struct exchange rows[] = {
+        {"a run", "POST " PROD "/programs/p/run", NULL, 200, "{'y':*'data':0.0}}"},
+        {"one that stores", "POST " SESSION "/programs/p/run", "{'store': {'y': 'last'}}", 200},
+        {"what it stored", "GET " SESSION "/tensors/last", NULL, 200, "*'data':0.0}"},
+        {"an inference", "POST /v2/models/s.p/infer", "{'inputs': []}", 200, "*'data':[0.0]*"},
+        {"readiness", "GET /v2/models/s.p/ready", NULL, 200},
+        {"metadata", "GET /v2/models/s.p", NULL, 200},
+        {"a plan", "POST " SESSION "/programs/p/explain", NULL, 200},
+        {"a hint", RUN, "ww", 422, "*did you mean `w`*"},
+        {"a save", "POST " PROD "/save", NULL, 204},
+        {"the list", "GET /v1/sessions", NULL, 200},
+    };
+    if (!client) return roll_out(round + 1);
+    EACH_ROW (row, rows)
+        if (!exchange_holds(row)) return false;
+    return true;
+}
+
+static void a_swap_of_bases_fails_and_mixes_no_request(void **state) {
+    (void)state;
+    daemon_start(state_flags(""));
+    assert_true(roll_out(0));
+    EXCHANGE("a user", "PUT " SESSION, "{'base': 's:prod'}", 201);
+    run_crowd(8, 100, swap_or_call);
+    AWAIT(memory_used() == 2 * sizeof(float));
+}
+
+/* Once a session has the base, that can be read until the session lets go. */
+static bool adopt_or_delete(int client, int round) {
+    (void)round;
+    if (client < 2) return status_of("PUT " SESSION) / 100 == 2 && status_of("DELETE " SESSION) < 500;
+    static const char settings[] = "{\"base\": \"s\"}";
+    char put[64], delete[64];
+    snprintf(put, sizeof put, "PUT " SESSION ":%d", client);
+    snprintf(delete, sizeof delete, "DELETE " SESSION ":%d", client);
+    struct reply reply = client_send((struct http_call){put, settings, strlen(settings)});
+    long status = reply.status;
+    reply_clear(&reply);
+    if (status == 422) return status_of(delete) == 404;
+    return status == 201 && status_of("GET " SESSION) == 200 && status_of(delete) == 204;
+}
+
+static void a_session_is_deleted_or_becomes_a_base_but_not_both(void **state) {
+    (void)state;
+    daemon_start("");
+    run_crowd(4, 200, adopt_or_delete);
+    EXPECT("no link is left", status_of("DELETE " SESSION) != 409);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(no_update_is_lost),
@@ -165,6 +240,8 @@ int main(int argc, char **argv) {
         DAEMON_TEST(readers_see_whole_writes),
         DAEMON_TEST(each_query_gets_its_own_answer),
         DAEMON_TEST(sessions_can_be_deleted_under_running_requests),
+        STATE_TEST(a_swap_of_bases_fails_and_mixes_no_request),
+        DAEMON_TEST(a_session_is_deleted_or_becomes_a_base_but_not_both),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

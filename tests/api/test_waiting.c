@@ -80,6 +80,32 @@ static void a_reader_keeps_what_is_replaced_under_it(void **state) {
     wire_expect(reader, 200, RESULT(int64, "[]", "5"));
 }
 
+/* The second run has decoded the old base's program when the swap comes. */
+static void a_run_that_waits_through_a_swap_takes_the_new_base_whole(void **state) {
+    (void)state;
+    static const struct exchange rows[] = {
+        {"the old base", "PUT /v1/sessions/old", NULL, 201},
+        {"its step", "PUT /v1/sessions/old/tensors/step", N_IS(1), 201},
+        {"its program", "PUT /v1/sessions/old/programs/p", "{'program': 'n += step', 'store': 'n'}", 201},
+        {"the new base", "PUT /v1/sessions/new", NULL, 201},
+        {"its step", "PUT /v1/sessions/new/tensors/step", N_IS(7), 201},
+        {"its program", "PUT /v1/sessions/new/programs/p", "{'program': 'n += 10 * step', 'store': 'n'}",
+         201},
+        {"starting on the old", "PUT " SESSION, "{'base': 'old'}", 200},
+    };
+    start("--max-queue=8");
+    EXCHANGE_ALL(rows);
+    int running = wire_request("POST " SESSION "/programs/p/run", "{}");
+    puppet_expect_held(device, 1);
+    int waiting = queue_for_turn("POST " SESSION "/programs/p/run", "{}");
+    EXCHANGE("the swap", "PUT " SESSION, "{'base': 'new'}", 200);
+    EXCHANGE("the old base can go", "DELETE /v1/sessions/old", NULL, 204);
+    puppet_let_go(device);
+    wire_expect(running, 200, "*");
+    wire_expect(waiting, 200, "*");
+    EXCHANGE("one of each", GET_N, NULL, 200, N_IS(71));
+}
+
 static void a_deleted_session_takes_no_more_writes(void **state) {
     (void)state;
     start("--max-queue=8");
@@ -247,6 +273,7 @@ int main(void) {
         cmocka_unit_test_teardown(writers_take_turns_and_readers_do_not_wait, stop),
         cmocka_unit_test_teardown(an_explanation_takes_no_turn, stop),
         cmocka_unit_test_teardown(a_reader_keeps_what_is_replaced_under_it, stop),
+        cmocka_unit_test_teardown(a_run_that_waits_through_a_swap_takes_the_new_base_whole, stop),
         cmocka_unit_test_teardown(a_deleted_session_takes_no_more_writes, stop),
         cmocka_unit_test_teardown(a_timeout_stores_nothing, stop),
         cmocka_unit_test_teardown(a_failed_or_departed_writer_passes_the_turn_on, stop),

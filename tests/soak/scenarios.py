@@ -10,6 +10,7 @@ import numpy as np
 from connection import PATIENCE_SECONDS, Connection, Refused, check
 
 MAIN, BALLAST = "/v1/sessions/main", "/v1/sessions/ballast"
+MODEL, MODEL_VERSIONS = "/v1/sessions/main:model", 3
 STORED = ("200", "201")
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
 HOST_MEMORY_LIMIT = 12 << 20  # small, so that what requests hold cannot pass for growth
@@ -56,11 +57,20 @@ class Tenant:
         await link.call(f"PUT {MAIN}/tensors/n", {"dtype": "int64", "data": 0}, want=STORED)
         program = {"program": "db @ q", "inputs": {"q": {"dtype": "float32", "shape": [16]}}}
         await link.call(f"PUT {MAIN}/programs/score", program, want=STORED)
+        for version in range(MODEL_VERSIONS):  # only a whole version's program undoes its shift
+            path, text = f"{MODEL}:{version}", f"db @ q + (shift - {version})"
+            await link.call(f"PUT {path}", {"base": "main"}, want=STORED)
+            await link.call(f"PUT {path}/tensors/shift", version, want=STORED)
+            await link.call(f"PUT {path}/programs/score", program | {"program": text}, want=STORED)
+        await link.call(f"PUT {MODEL}", {"base": "main:model:0"}, want=STORED)
 
     async def move_out(self, link):
         agree(await link.call(f"GET {MAIN}/tensors/n"), self.count)
         check(self.count_total == self.count * (self.count + 1) // 2, "two increments saw the same count")
-        for session in (await link.call("GET /v1/sessions"))["sessions"]:
+        sessions = (await link.call("GET /v1/sessions"))["sessions"]
+        for session in sessions:
+            await link.call(f"PUT /v1/sessions/{session['name']}", {"base": None})
+        for session in sessions:
             await link.call(f"DELETE /v1/sessions/{session['name']}", want=["204"])
 
 
@@ -193,6 +203,29 @@ async def short_session(client):
         await client.call(f"POST {path}/save", want=["204"])
     await client.call(f"DELETE {path}", want=["204"])
     await client.call(f"GET {path}/tensors/x", want=["404 not_found"])
+
+
+@scenario(1)
+async def swap_version(client):
+    await client.call(f"PUT {MODEL}", {"base": f"main:model:{client.random.integers(MODEL_VERSIONS)}"})
+    await client.call(f"DELETE {MAIN}", want=["409 conflict"])
+
+
+@scenario(3)
+async def model_user(client):
+    """A session at the end of the longest chain stores over an inherited name, while versions are swapped."""
+    path, q = f"{MAIN}:{client.name}", client.numbers(16)
+    await client.call(f"DELETE {path}", want=["204", "404 not_found"])  # a refusal may have left it
+    await client.call(f"PUT {path}", {"base": "main:model"}, want=["201"])
+    await client.call(
+        f"POST {path}/programs/score/run", {"inputs": {"q": q.tolist()}, "store": {"result": "db"}}
+    )
+    agree(await client.call(f"GET {path}/tensors/db?format=npy"), client.tenant.db @ q)
+    if client.pick(True, *[False] * 9):
+        await client.call(f"POST {path}/save", want=["204"])
+    await client.call(f"DELETE {path}/tensors/db", want=["204"])
+    agree(await client.call(f"GET {path}/tensors/db?format=npy"), client.tenant.db)
+    await client.call(f"DELETE {path}", want=["204"])
 
 
 @scenario(8)
