@@ -6,6 +6,7 @@ local PASSED_ON = {"host", "origin", "authorization", "content-type", "x-request
 local LONGEST_BODY = 64 * 1024 -- more than a daemon accepts as a session's settings
 local PATIENCE_MS = 120 * 1000
 local DRAWS_PER_DAEMON = 40 -- all of them miss about once in e^40 times
+local SECOND_LIST = '],"unrestored":['
 
 local function daemon_count()
     local count = 0
@@ -52,15 +53,21 @@ local function create_session(client)
     return found
 end
 
--- Joins the one list in each daemon's reply. Part of it would pass for the whole, so any failure fails it.
+-- Joins the lists in the daemons' replies. Part of one would pass for the whole, so any failure fails it.
 local function join_lists(client)
-    local lists, reply, opening, items, closing = {}, nil, nil, nil, nil
+    local lists, unrestored, reply, opening, items, closing = {}, {}, nil, nil, nil, nil
     for daemon = 0, daemon_count() - 1 do
         reply = ask(client, client.method, target_of(client), daemon)
         if reply.status ~= 200 then return reply end
         opening, items, closing = reply.body:match("^([^[]*%[)(.*)(%].*)$")
+        local from, to = items:find(SECOND_LIST, 1, true)
+        if from then
+            table.insert(unrestored, items:sub(to + 1))
+            items = items:sub(1, from - 1)
+        end
         if items ~= "" then table.insert(lists, items) end
     end
+    if #unrestored > 0 then closing = SECOND_LIST .. table.concat(unrestored, ",") .. closing end
     reply.headers["tensord-daemon"] = nil
     reply.body = opening .. table.concat(lists, ",") .. closing
     return reply

@@ -1,6 +1,7 @@
 """Several daemons behind docker/balancer act as one, and never answer for each other's sessions."""
 
 import collections
+import json
 import os
 import re
 import subprocess
@@ -71,6 +72,7 @@ class Routing(unittest.TestCase):
             "/v1/sessions/%zz",
             "/v1/sessions/a%00",
             "/v1/sessions//run",
+            "/v1/sessions/:a",
             "/v2/models/.p",
             "/v2/models/a",
         ]:
@@ -108,8 +110,28 @@ class Routing(unittest.TestCase):
             self.assertEqual(self.fleet.call("GET", reply.headers["Location"]).json, reply.json)
             self.assertEqual(reply.json, reply.json | {"ttl_seconds": 777} | (settings or {}))
 
+    def test_sessions_live_with_their_base(self):
+        for number, (name, owner) in enumerate(zip(NAMES, OWNERS, strict=True)):
+            settings = json.dumps({"ttl_seconds": 60, "base": f"{name}:a:b"})
+            replies = [
+                self.fleet.call("PUT", f"/v1/sessions/{name}%3Aa:b", {"base": name}),
+                self.fleet.call("POST", "/v1/sessions", settings),
+                self.fleet.call("POST", "/v1/sessions", settings.encode("utf-8-sig")),
+                self.fleet.call("POST", "/v1/sessions/", iter([settings.encode()]), Expect="100-continue"),
+            ]
+            for reply in replies:
+                self.assertEqual((reply.status, reply.daemon), (201, owner))
+                self.addCleanup(self.fleet.call, "DELETE", reply.headers["Location"])
+                self.assertEqual(run_program(self.fleet, reply.json["name"]).json["y"]["data"], [2 * number])
+                self.assertEqual(self.fleet.call("GET", f"/v2/models/{reply.json['name']}.p").status, 200)
+
     def test_bad_settings_get_the_daemons_own_errors(self):
-        for body, code in [({"ttl": 1}, "invalid_argument"), (b" " * 100_000, "too_large")]:
+        for body, code in [
+            ({"ttl": 1}, "invalid_argument"),
+            *[({"base": base}, "invalid_argument") for base in ["absent", "", ":", 7, ["s0"]]],
+            (b'{"base": "s0', "invalid_request"),
+            (b" " * 100_000, "too_large"),
+        ]:
             self.assertEqual(self.fleet.call("POST", "/v1/sessions", body).json["code"], code)
 
     def test_lists_cover_all_daemons(self):
@@ -199,6 +221,16 @@ class Restarts(unittest.TestCase):
             self.assertEqual(run_program(self.fleet, name).json["y"]["data"], [2 * number])
             self.assertEqual(self.fleet.holders(name), [owner])
 
+    def test_saves_that_did_not_load_are_listed_apart(self):
+        for number in range(2):
+            self.fleet.stop(number)
+            Path(self.fleet.folder, str(number), "default", f"lost{number}.safetensors").write_text("damaged")
+            self.fleet.start(number)
+        self.fleet.balance(*self.fleet.addresses)
+        listed = self.fleet.call("GET", "/v1/sessions").json
+        self.assertCountEqual([session["name"] for session in listed["sessions"]], NAMES)
+        self.assertEqual([save["name"] for save in listed["unrestored"]], ["lost0", "lost1"])
+
     def test_with_no_daemon_every_route_is_unavailable(self):
         for number in range(3):
             self.fleet.stop(number)
@@ -254,8 +286,12 @@ class Keys(unittest.TestCase):
             settings = {"ttl_seconds": 900, "memory_limit": 1 << 20}
             self.fleet.call("PUT", f"/v1/sessions/{name}", settings, **self.key)
         self.fleet.call("PUT", "/v1/sessions/a", **self.key)  # empty, and the third daemon's
+        for name, base in [("a:v1", None), ("a:prod", "a:v1"), ("a", "a:prod"), ("s0:user", "s0")]:
+            self.fleet.call("PUT", f"/v1/sessions/{name}", {"base": base}, **self.key)
         before = self.sessions()
-        share = ["a"] + [name for name, owner in zip(NAMES, OWNERS, strict=True) if owner == 2]
+        share = ["a", "a:v1", "a:prod"] + [
+            name for name, owner in zip(NAMES, OWNERS, strict=True) if owner == 2
+        ]
 
         self.fleet.balance(*self.fleet.addresses)
         self.assertCountEqual(self.check_move(before), share)
