@@ -53,9 +53,10 @@ class Row {
     );
   }
 
-  update({ tensors, programs, bytes }) {
+  update({ base, tensors, programs, bytes }) {
     const parts = [counted(tensors, "tensor"), size(bytes)];
     if (programs) parts.push(counted(programs, "program"));
+    if (base) parts.push(`base ${base}`);
     setText(this.#summary, parts.join(" · "));
     if (this.#contents !== `${tensors} ${bytes}`) this.reload();
     this.#contents = `${tensors} ${bytes}`;

@@ -193,6 +193,16 @@ class Watching(BrowserTest):
         expect(self.page.locator("#memory-used")).to_have_text("3 MiB")
         expect(self.page.locator("#device-name")).to_have_text(self.client.info()["device"]["name"])
 
+    def test_a_session_shows_its_base_and_runs_on_it(self):
+        model = self.client.session("llm")
+        self.addCleanup(model.delete)
+        model.put("w", np.array([[1, 2]], np.int16))
+        self.addCleanup(self.client.session("llm:alice", base=model).delete)
+        expect(self.page.locator("summary", has_text="llm:alice")).to_contain_text("0 B · base llm")
+        self.field("Session").select_option("llm:alice")
+        self.run_program("y = w * 2")
+        self.assertEqual(self.cells("y"), ["2", "4"])
+
     def test_watching_a_session_lets_it_expire(self):
         session = self.client.session("brief")
         self.page.locator("summary", has_text="brief").click()
@@ -225,8 +235,9 @@ class Watching(BrowserTest):
         self.page.emulate_media(color_scheme="dark")
         self.assertNotEqual(self.page.evaluate(background), light)
         self.page.set_viewport_size({"width": 360, "height": 740})
-        self.addCleanup(self.client.session("n" * 64).delete)
-        expect(self.page.locator("summary")).to_have_count(1)
+        self.addCleanup(self.client.session("n" * 128).delete)
+        self.addCleanup(self.client.session("m" * 128, base="n" * 128).delete)
+        expect(self.page.locator("summary")).to_have_count(2)
         self.run_program(
             "a = random_normal([4, 8], seed=1); b = a[0, :, None] * arange(30.0); c = b[:2]", "", "a b c"
         )

@@ -244,6 +244,24 @@ class Sessions(ClientTest):
             session.delete()
         self.assertEqual(self.names(), set())
 
+    def test_a_session_sees_its_base(self):
+        with self.client.session() as first, self.client.session() as second:
+            first.put("w", np.array([1, 2]))
+            first.put_program("p", "w * 2")
+            second.put("w", np.array([5]))
+            with self.client.session(base=first) as user:
+                self.assertTrue(user.name.startswith(f"{first.name}:"))
+                self.assertEqual(self.client.session(user.name).info()["base"], first.name)
+                self.assertEqual(user.program("p").run()["result"].tolist(), [2, 4])
+                self.assertEqual((user["w"].shape, user.tensors()), ((2,), {}))
+                with self.assertRaises(tensord.Error) as refusal:
+                    first.delete()
+                self.assertEqual(refusal.exception.code, "conflict")
+                user.set_base(second.name)
+                self.assertEqual(user.get("w").tolist(), [5])
+                user.set_base(None)
+                self.assertNotIn("base", user.info())
+
     def test_a_program_may_keep_its_files_byte_order_mark(self):
         text = "\ufeffa = 1\r\na + 1\r\n"
         self.assertEqual(self.client.run(text)["result"], 2)

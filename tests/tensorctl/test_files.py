@@ -38,6 +38,18 @@ class Files(CommandTest):
         self.assertIn("absent", self.fails(4, "sessions", "delete", "absent", name))
         self.assertEqual([session["name"] for session in self.fetch("/v1/sessions")["sessions"]], ["files"])
 
+    def test_a_base_is_set_listed_and_removed(self):
+        self.ok("put", "w", "-", stdin=b"[1, 2]")
+        name = self.ok("sessions", "create", "--base", "files").strip()
+        self.addCleanup(self.ok, "sessions", "delete", name)
+        self.assertEqual(self.ok("sessions", "create", name, "--ttl", "90"), f"{name}\n")
+        self.assertEqual(self.ok("get", "-s", name, "w"), "[1. 2.]\n")
+        self.assertRegex(self.ok("sessions"), r"TTL +BASE\nfiles .* none\nfiles:\w+ .* 90 s +files\n")
+        self.assertIn("conflict", self.fails(1, "sessions", "delete", "files"))
+        self.assertIn("--base", self.fails(2, "sessions", "create", name, "--base", 'a"b'))
+        self.ok("sessions", "create", name, "--base", "")
+        self.fails(4, "get", "-s", name, "w")
+
     def test_a_sessions_warning_goes_to_stderr(self):
         lost = {"name": "s", "warning": "not \x1bloaded"}
         self.use_stand_in(lambda request: request.reply(lost | {"sessions": [], "unrestored": [lost]}))

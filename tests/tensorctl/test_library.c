@@ -214,6 +214,28 @@ static void a_temporary_session_has_a_name_and_settings(void **state) {
     free(name);
 }
 
+static void a_session_sees_its_base(void **state) {
+    (void)state;
+    static const int32_t numbers[] = {4, 5};
+    assert_true(tensord_put(client, "s", &VECTOR_OF("w", "int32", numbers), 1));
+    assert_true(tensord_session_set_base(client, "s:prod", "s"));
+    char *user = tensord_session_create_temporary_on(client, "s:prod");
+    assert_non_null(user);
+    assert_memory_equal(user, "s:", 2);
+    tensord_bundle *inherited = tensord_get(client, user, "w");
+    assert_non_null(inherited);
+    assert_memory_equal(tensord_bundle_find(inherited, "w")->data, numbers, sizeof numbers);
+    tensord_bundle_destroy(inherited);
+
+    assert_false(tensord_session_delete(client, "s"));
+    assert_string_equal(tensord_last_error(client)->code, "conflict");
+    assert_null(tensord_session_create_temporary_on(client, "a\"b"));
+    assert_string_equal(tensord_last_error(client)->code, "invalid_call");
+    assert_true(tensord_session_set_base(client, "s:prod", NULL));
+    expect_error("without the base", tensord_get(client, user, "w"), "not_found", 404, "'w'");
+    free(user);
+}
+
 struct watcher {
     uint64_t done, total, cancel_after;
     bool went_back;
@@ -318,6 +340,7 @@ int main(void) {
         SESSION_TEST(a_program_is_explained_from_types),
         SESSION_TEST(errors_have_a_code_and_a_place),
         SESSION_TEST(a_temporary_session_has_a_name_and_settings),
+        SESSION_TEST(a_session_sees_its_base),
         SESSION_TEST(files_stream_with_progress_and_can_be_cancelled),
         SESSION_TEST(threads_share_a_call),
         cmocka_unit_test_teardown(a_key_chooses_the_tenant, stop),

@@ -68,12 +68,18 @@ char *tensord_request(tensord_client *client, const char *method, const char *pa
 /* Creates the session, or finds it. It stays until it is deleted. */
 bool tensord_session_create(tensord_client *client, const char *session);
 
-/* NULL, or what the daemon warned of in the latest tensord_session_create: that the session's earlier save
- * did not load, so its data is missing. It is printable ASCII, and lasts until the next such call. */
+/* The same, and at one stroke gives it this base, or with NULL none. A session sees the tensors and programs
+ * of its base wherever it has no such name itself. */
+bool tensord_session_set_base(tensord_client *client, const char *session, const char *base);
+
+/* NULL, or what the daemon warned of in the latest call of those two: that the session's earlier save did not
+ * load, so its data is missing. It is printable ASCII, and lasts until the next such call. */
 const char *tensord_session_warning(const tensord_client *client);
 
-/* Creates one that expires when idle. Returns its random name, which the caller frees with free(). */
+/* Each creates one that expires when idle, and returns its random name, which the caller frees with free().
+ */
 char *tensord_session_create_temporary(tensord_client *client);
+char *tensord_session_create_temporary_on(tensord_client *client, const char *base);
 
 bool tensord_session_save(tensord_client *client, const char *session);
 bool tensord_session_delete(tensord_client *client, const char *session);
@@ -103,10 +109,10 @@ void tensord_bundle_destroy(tensord_bundle *bundle);
 bool tensord_put(tensord_client *client, const char *session, const struct tensord_tensor *tensors,
                  size_t count);
 
-/* The named tensor, or with NULL all of the session's. */
+/* The named tensor, or with NULL all of the session's own. */
 tensord_bundle *tensord_get(tensord_client *client, const char *session, const char *name);
 
-/* The session's tensors, with `data` NULL and `bytes` as on the device. */
+/* The session's own tensors, with `data` NULL and `bytes` as on the device. */
 tensord_bundle *tensord_list(tensord_client *client, const char *session);
 
 bool tensord_delete(tensord_client *client, const char *session, const char *name);

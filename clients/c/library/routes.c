@@ -1,6 +1,8 @@
 /* The functions that are each one of the daemon's routes. */
 #include "clients/c/library/call.h"
 
+#include "proto/names.h"
+
 #include <jansson.h>
 #include <string.h>
 
@@ -16,9 +18,24 @@ char *tensord_request(tensord_client *client, const char *method, const char *pa
     return exchange_for_text(client, &x);
 }
 
-bool tensord_session_create(tensord_client *client, const char *session) {
+/* The check leaves no character that needs an escape. */
+static bool ask_for_base(tensord_client *client, struct exchange *x, const char *base) {
+    struct error err;
+    if (base && !name_check_session(base, &err)) {
+        failure_format(&client->failure, INVALID_CALL, "%s", err.message);
+        return false;
+    }
+    x->body.media_type = "application/json";
+    if (base)
+        text_printf(&x->body.head, "{\"base\":\"%s\"}", base);
+    else
+        text_put(&x->body.head, "{\"base\":null}");
+    return true;
+}
+
+static bool open_session(tensord_client *client, struct exchange *x) {
     *client->warning = '\0';
-    char *reply = exchange_for_text(client, &(struct exchange){"PUT", SESSION_ROUTE, session});
+    char *reply = exchange_for_text(client, x);
     if (!reply) return false;
     json_t *description = json_loads(reply, 0, NULL);
     const char *warning = json_string_value(json_object_get(description, "warning"));
@@ -30,12 +47,26 @@ bool tensord_session_create(tensord_client *client, const char *session) {
     return true;
 }
 
+bool tensord_session_create(tensord_client *client, const char *session) {
+    return open_session(client, &(struct exchange){"PUT", SESSION_ROUTE, session});
+}
+
+bool tensord_session_set_base(tensord_client *client, const char *session, const char *base) {
+    struct exchange x = {"PUT", SESSION_ROUTE, session};
+    return ask_for_base(client, &x, base) && open_session(client, &x);
+}
+
 const char *tensord_session_warning(const tensord_client *client) {
     return *client->warning ? client->warning : NULL;
 }
 
 char *tensord_session_create_temporary(tensord_client *client) {
-    char *reply = tensord_request(client, "POST", "/v1/sessions", "{}");
+    return tensord_session_create_temporary_on(client, NULL);
+}
+
+char *tensord_session_create_temporary_on(tensord_client *client, const char *base) {
+    struct exchange x = {"POST", "/v1/sessions"};
+    char *reply = !base || ask_for_base(client, &x, base) ? exchange_for_text(client, &x) : NULL;
     if (!reply) return NULL;
     json_t *session = json_loads(reply, 0, NULL);
     const char *name = json_string_value(json_object_get(session, "name"));

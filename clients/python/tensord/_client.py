@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ._calls import Caller
-from ._session import Session
+from ._session import Session, session_name
 from ._transport import Transport, segment
 
 
@@ -62,10 +62,18 @@ class Client(Caller):
         self._transport.close()
 
     def session(
-        self, name: str | None = None, *, ttl_seconds: float | None = None, memory_limit: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        base: Session | str | None = None,
+        ttl_seconds: float | None = None,
+        memory_limit: int | None = None,
     ) -> Session:
-        """Creates or finds the named session. Without a name, creates one that `with` deletes at its end."""
-        settings = {"ttl_seconds": ttl_seconds, "memory_limit": memory_limit}
+        """Creates or finds the named session. Without a name, creates one that `with` deletes at its end.
+
+        It sees the tensors and programs of its `base` wherever it has no such name itself.
+        """
+        settings = {"base": session_name(base), "ttl_seconds": ttl_seconds, "memory_limit": memory_limit}
         body = {key: value for key, value in settings.items() if value is not None}
         method, path = ("POST", "/v1/sessions") if name is None else ("PUT", f"/v1/sessions/{segment(name)}")
         created = self._transport.json(method, path, body)

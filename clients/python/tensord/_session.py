@@ -40,6 +40,10 @@ def _declare(declaration: Declaration) -> dict[str, Any]:
     return type_as_json(*declaration)
 
 
+def session_name(session: "Session | str | None") -> str | None:
+    return session.name if isinstance(session, Session) else session
+
+
 class Session(Caller):
     """Named tensors and programs on the daemon. `Client.session` makes one."""
 
@@ -83,12 +87,16 @@ class Session(Caller):
         """Has the daemon save the session to its --state-dir."""
         self._transport.json("POST", f"{self._path}/save")
 
+    def set_base(self, base: "Session | str | None") -> None:
+        """Changes its base at one stroke, or with None removes it."""
+        self._transport.json("PUT", self._path, {"base": session_name(base)})
+
     def info(self) -> dict[str, Any]:
-        """Its `name`, `bytes`, counts of `tensors` and `programs`, `ttl_seconds` and `memory_limit`."""
+        """Its `name`, any `base`, its own `bytes`, `tensors` and `programs` as counts, and its settings."""
         return dict(self._transport.json("GET", self._path))
 
     def tensors(self) -> dict[str, TensorType]:
-        """The dtype and shape of each stored tensor."""
+        """The dtype and shape of each tensor of its own."""
         return read_types(self._transport.json("GET", f"{self._path}/tensors"))
 
     def put(self, name: str, array: ArrayLike, dtype: DTypeLike | None = None) -> RemoteArray:
@@ -148,7 +156,7 @@ class Session(Caller):
         return Program(self, name)
 
     def programs(self) -> list[str]:
-        """The names of the stored programs."""
+        """The names of its own stored programs."""
         return [item["name"] for item in self._transport.json("GET", f"{self._path}/programs")["programs"]]
 
     def _name_of(self, array: RemoteArray) -> str:

@@ -19,6 +19,7 @@
     X(DTYPE, "dtype", 0, "DTYPE", NULL, "The dtype of raw elements, or of plain JSON data")                 \
     X(SHAPE, "shape", 0, "SHAPE", NULL, "The shape of raw elements, as in 2,3")                             \
     X(QUIET, "quiet", 'q', NULL, NULL, "Show no progress bar")                                              \
+    X(BASE, "base", 0, "NAME", NULL, "The session whose tensors and programs it sees too; '' for none")     \
     X(TTL, "ttl", 0, "SECONDS", NULL, "Idle time after which the session goes; 0 for never")                \
     X(MEMORY_LIMIT, "memory-limit", 0, "SIZE", NULL,                                                        \
       "Bytes, KiB, MiB, GiB or TiB that the session may hold")                                              \

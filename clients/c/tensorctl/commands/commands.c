@@ -58,10 +58,12 @@ const struct command commands[] = {
     {"sessions list", "", "List the sessions", list_sessions, 0, 0, TAKES(JSON),
      "tensorctl sessions\ntensorctl sessions list --json"},
     {"sessions create", "[NAME]", "Create a session, or find it, and print its name", create_session, 0, 1,
-     TAKES(TTL) | TAKES(MEMORY_LIMIT) | TAKES(JSON),
+     TAKES(BASE) | TAKES(TTL) | TAKES(MEMORY_LIMIT) | TAKES(JSON),
      "tensorctl sessions create demo --memory-limit 2GiB\n"
+     "tensorctl sessions create llm; tensorctl sessions create llm:alice --base llm --ttl 600\n"
      "export TENSORD_SESSION=$(tensorctl sessions create)",
-     "A session with no name gets a random one, and goes when it has been idle for the daemon's --session-ttl."},
+     "A session with no name gets a random one, and goes when it has been idle for the daemon's --session-ttl.\n"
+     "One that exists takes the settings that are given, so --base can swap a model's version."},
     {"sessions save", "NAME...", "Save sessions in the daemon's --state-dir", save_sessions, 1, ANY, 0,
      "tensorctl sessions save demo"},
     {"sessions delete", "NAME...", "Delete sessions, with all that they hold", delete_sessions, 1, ANY, 0,
