@@ -30,6 +30,13 @@ enum stream_state {
     STREAM_WILL_WAKE, /* busy, and the back end calls wake when it is done */
 };
 
+/* Device memory that changes its size without moving: a span of addresses, with memory under the first. */
+#define RANGE_GRANULE (2 * MIB) /* in which it takes that memory */
+struct memory_range {
+    char *address;
+    size_t span, bytes;
+};
+
 struct backend;
 
 /* Device addresses are pointers that only the back end may follow.
@@ -43,6 +50,16 @@ struct backend_vtable {
     void (*free)(struct backend *, void *address);
     bool (*write)(struct backend *, void *address, const void *host, size_t bytes, struct error *);
     bool (*read)(struct backend *, void *host, const void *address, size_t bytes, struct error *);
+    /* Within the device, and then that many zeros. One of the two sizes may be 0. */
+    bool (*copy)(struct backend *, void *to, const void *from, size_t bytes, size_t zeros, struct error *);
+
+    /* Threads: one at a time for a range, while streams use the bytes that it keeps. A span is whole
+     * granules. Opening gives NULL if it fails for any reason, and does not set the bytes. Those that growing
+     * adds are zeros, or what the range held there before it shrank. Shrinking is to a size that it has had,
+     * and cannot fail. */
+    struct memory_range *(*open_range)(struct backend *, size_t span, size_t bytes);
+    bool (*resize_range)(struct backend *, struct memory_range *, size_t bytes, struct error *);
+    void (*close_range)(struct backend *, struct memory_range *);
 
     /* Threads: any. Preparing may compile, which takes long. */
     bool (*prepare)(struct backend *, const struct plan *, void **prepared, struct error *);
@@ -59,7 +76,8 @@ struct backend {
     const struct backend_vtable *vtable;
     const char *kind; /* "cpu" or "cuda" */
     char name[128];
-    size_t free_memory; /* when it was opened */
+    size_t free_memory;  /* when it was opened */
+    size_t slow_to_move; /* the size from which every tensor had better begin in a range */
     struct speed speed;
     struct target target;
     int streams; /* the first has priority on the device */

@@ -38,7 +38,7 @@ memcheck() {
         --target-processes all "${@:2}"
 }
 
-for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places \
+for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places storage \
     {product,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done

@@ -2,6 +2,7 @@
  * pool.
  */
 #include "kernels/cpu/blocks.h"
+#include "kernels/cpu/ranges.h"
 #include "kernels/cpu/steps.h"
 
 #include "proto/fault.h"
@@ -103,10 +104,17 @@ static void cpu_free(struct backend *backend, void *address) {
     if (address) blocks_return(&cpu_of(backend)->blocks, address);
 }
 
-static bool cpu_copy(struct backend *backend, void *to, const void *from, size_t bytes, struct error *err) {
+static bool cpu_transfer(struct backend *backend, void *to, const void *from, size_t bytes,
+                         struct error *err) {
     (void)backend, (void)err;
     memcpy(to, from, bytes);
     return true;
+}
+
+static bool cpu_copy(struct backend *backend, void *to, const void *from, size_t bytes, size_t zeros,
+                     struct error *err) {
+    memset((char *)to + bytes, 0, zeros);
+    return !bytes || cpu_transfer(backend, to, from, bytes, err);
 }
 
 static bool cpu_prepare(struct backend *backend, const struct plan *plan, void **prepared,
@@ -133,8 +141,9 @@ static void cpu_destroy(struct backend *backend) {
     free(cpu);
 }
 
-static const struct backend_vtable vtable = {cpu_destroy, cpu_alloc,   cpu_free,   cpu_copy, cpu_copy,
-                                             cpu_prepare, cpu_discard, cpu_submit, cpu_poll};
+static const struct backend_vtable vtable = {
+    cpu_destroy,      cpu_alloc,       cpu_free,    cpu_transfer, cpu_transfer, cpu_copy, cpu_open_range,
+    cpu_resize_range, cpu_close_range, cpu_prepare, cpu_discard,  cpu_submit,   cpu_poll};
 
 static bool start_stream(struct cpu_backend *cpu, int index) {
     struct cpu_stream *stream = &cpu->streams[index];
@@ -151,7 +160,10 @@ struct backend *cpu_backend_open(const struct backend_options *options, struct e
     double flops = 40e9 * threads;
     struct backend *base = &cpu->base;
     *base = (struct backend){
-        &vtable, "cpu", .free_memory = machine_memory() / 2,
+        &vtable,
+        "cpu",
+        .free_memory = machine_memory() / 2,
+        .slow_to_move = LARGEST_SPARE + 1,
         .speed = {8e9 * LESSER(threads, 8),
                   2e9 * threads,
                   1e6,

@@ -7,7 +7,6 @@
 
 #define HUGE_PAGE (2 * MIB)
 #define SMALLEST_SPARE (256 * KIB)
-#define LARGEST_SPARE (64 * MIB) /* spare blocks count against no limit */
 #define SPARE_SECONDS 1.0
 enum { CACHE_LINE = 64 };
 

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#define LARGEST_SPARE (64 * MIB) /* spare blocks count against no limit */
 enum { SPARE_BLOCKS = 4 };
 
 struct blocks {

@@ -31,11 +31,14 @@ struct libraries *libraries_of(const struct target *target) {
     return &enter(CONTAINER_OF(target, struct backend, target))->libraries;
 }
 
-static bool cuda_alloc(struct backend *backend, size_t bytes, void **address, struct error *err) {
-    CUresult result = memory_alloc(&enter(backend)->memory, bytes, address);
+static bool allocated(CUresult result, size_t bytes, struct error *err) {
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return error_set(err, ERR_OUT_OF_MEMORY, "the device has no room for %zu more bytes", bytes);
     return driver_ok(result, "allocate memory", err);
+}
+
+static bool cuda_alloc(struct backend *backend, size_t bytes, void **address, struct error *err) {
+    return allocated(memory_alloc(&enter(backend)->memory, bytes, address), bytes, err);
 }
 
 static void cuda_free(struct backend *backend, void *address) {
@@ -50,6 +53,25 @@ static bool cuda_write(struct backend *backend, void *address, const void *host,
 static bool cuda_read(struct backend *backend, void *host, const void *address, size_t bytes,
                       struct error *err) {
     return driver_ok(memory_read(&enter(backend)->memory, host, address, bytes), "return a tensor", err);
+}
+
+static bool cuda_copy(struct backend *backend, void *to, const void *from, size_t bytes, size_t zeros,
+                      struct error *err) {
+    return driver_ok(memory_copy(&enter(backend)->memory, to, from, bytes, zeros), "copy a tensor", err);
+}
+
+static struct memory_range *cuda_open_range(struct backend *backend, size_t span, size_t bytes) {
+    return memory_open_range(&enter(backend)->memory, span, bytes);
+}
+
+static bool cuda_resize_range(struct backend *backend, struct memory_range *range, size_t bytes,
+                              struct error *err) {
+    size_t added = bytes - LESSER(range->bytes, bytes);
+    return allocated(memory_resize_range(&enter(backend)->memory, range, bytes), added, err);
+}
+
+static void cuda_close_range(struct backend *backend, struct memory_range *range) {
+    memory_close_range(&enter(backend)->memory, range);
 }
 
 static void cuda_discard(struct backend *backend, void *prepared) {
@@ -103,7 +125,9 @@ static bool cuda_prepare(struct backend *backend, const struct plan *plan, void 
 
 static bool cuda_submit(struct backend *backend, int stream, const struct run *run, int first, int end,
                         struct error *err) {
-    return cuda_stream_submit(&enter(backend)->streams[stream], run, first, end, err);
+    struct cuda_backend *cuda = enter(backend);
+    return driver_ok(memory_settle(&cuda->memory), "allocate memory", err) &&
+           cuda_stream_submit(&cuda->streams[stream], run, first, end, err);
 }
 
 static bool cuda_poll(struct backend *backend, int stream, enum stream_state *state, struct error *err) {
@@ -122,8 +146,9 @@ static void cuda_destroy(struct backend *backend) {
     free(cuda);
 }
 
-static const struct backend_vtable vtable = {cuda_destroy, cuda_alloc,   cuda_free,   cuda_write, cuda_read,
-                                             cuda_prepare, cuda_discard, cuda_submit, cuda_poll};
+static const struct backend_vtable vtable = {
+    cuda_destroy,      cuda_alloc,       cuda_free,    cuda_write,   cuda_read,   cuda_copy, cuda_open_range,
+    cuda_resize_range, cuda_close_range, cuda_prepare, cuda_discard, cuda_submit, cuda_poll};
 
 static int attribute(CUdevice device, CUdevice_attribute which) {
     int value = 0;
@@ -214,6 +239,7 @@ cuda_backend_open(const struct backend_options *options, struct error *err) {
     if (!cuda) return (void)error_no_memory(err), NULL;
     cuda->base.vtable = &vtable;
     cuda->base.kind = "cuda";
+    cuda->base.slow_to_move = GIB;
     dnn_init(&cuda->libraries.dnn);
     if (start(cuda, options, err)) return &cuda->base;
     cuda_destroy(&cuda->base);

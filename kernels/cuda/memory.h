@@ -2,9 +2,7 @@
  * Threads: any, with the context current. */
 #pragma once
 
-#include "kernels/cuda/driver.h"
-
-#include <pthread.h>
+#include "kernels/cuda/ranges.h"
 
 enum { COPY_SLOTS = 8 };
 
@@ -19,7 +17,9 @@ struct copy_slot {
 struct memory {
     CUmemoryPool pool; /* NULL on virtual GPUs that have none, where freeing waits for the device */
     size_t device_bytes;
-    CUstream housekeeping; /* orders allocations, and never has a kernel */
+    CUstream housekeeping;           /* orders allocations, and never has a kernel */
+    atomic_ulong allocated, settled; /* how many it has been given, and how many it is known to have done */
+    struct ranges ranges;
     void *pinned;
     struct copy_slot slots[COPY_SLOTS], *free_slots;
     pthread_mutex_t lock;
@@ -32,5 +32,15 @@ void memory_close(struct memory *memory);
 
 CUresult memory_alloc(struct memory *memory, size_t bytes, void **address);
 void memory_free(struct memory *memory, void *address);
+
+/* Any stream may use what was allocated before this. The copies below see to that themselves. */
+CUresult memory_settle(struct memory *memory);
+
+/* As the back end's slots. */
+struct memory_range *memory_open_range(struct memory *memory, size_t span, size_t bytes);
+CUresult memory_resize_range(struct memory *memory, struct memory_range *range, size_t bytes);
+void memory_close_range(struct memory *memory, struct memory_range *range);
+
 CUresult memory_write(struct memory *memory, void *address, const void *host, size_t bytes);
 CUresult memory_read(struct memory *memory, void *host, const void *address, size_t bytes);
+CUresult memory_copy(struct memory *memory, void *to, const void *from, size_t bytes, size_t zeros);

@@ -34,8 +34,7 @@ void request_release_state(struct request *req) {
     if (req->release_state) req->release_state(req->state);
     req->release_state = NULL;
     req->amend_error = NULL;
-    if (req->reserved) account_refund(request_account(req), (struct charge){req->reserved});
-    req->reserved = 0;
+    purse_empty(&req->purse);
 }
 
 static bool take_host_memory(struct request *req, size_t bytes, struct error *err) {

@@ -62,7 +62,7 @@ struct request {
     struct host_charge charged;
     size_t allowance; /* if set, the daemon made the request: it may take so much, and no tenant pays */
     struct meter meter;
-    size_t reserved; /* of device memory, for tensors that it has yet to create */
+    struct purse purse;
     double arrived_at, queued_at, deadline;
     double body_seconds_left; /* while it is paused */
 
@@ -149,6 +149,12 @@ bool request_check_memory(struct request *req, size_t bytes);
 
 /* Out of what is reserved. Its elements are not set. NULL with the error set. */
 struct tensor *request_create_tensor(struct request *req, const struct tensor_type *type);
+
+/* tensor_extend, which blocks only on a worker. After NULL, end the stage with request_then_extend_again: it
+ * reports the error, or runs `again` on a worker once there is memory. */
+struct tensor *request_extend_tensor(struct request *req, struct tensor *old,
+                                     const struct tensor_type *longer, size_t wanted_room);
+bool request_then_extend_again(struct request *req, stage_fn *again);
 
 /* Passes the session's turn on, if the request holds it. */
 void request_end_turn(struct request *req);

@@ -13,6 +13,11 @@ struct account *request_account(const struct request *req) {
     return req->session ? req->session->account : req->tenant->sessions.account;
 }
 
+static struct purse *purse_of(struct request *req) {
+    req->purse.account = request_account(req);
+    return &req->purse;
+}
+
 static bool wait_abandoned(struct job *job) {
     return request_abandoned(CONTAINER_OF(job, struct memory_wait, job)->req);
 }
@@ -20,7 +25,7 @@ static bool wait_abandoned(struct job *job) {
 static void wait_done(struct job *job) {
     struct request *req = CONTAINER_OF(job, struct memory_wait, job)->req;
     bool granted = !req->err.code;
-    if (granted) req->reserved += job->wanted;
+    if (granted) purse_of(req)->reserved += job->wanted;
     request_continue(req, granted ? req->next : NULL, granted);
 }
 
@@ -48,7 +53,7 @@ bool request_then_with_memory(struct request *req, size_t bytes, stage_fn *next)
     struct error refusal;
     req->admitted = true;
     switch (account_reserve(request_account(req), (struct charge){bytes}, &refusal)) {
-    case RESERVED: req->reserved += bytes; return next(req);
+    case RESERVED: purse_of(req)->reserved += bytes; return next(req);
     case FITS_LATER: return await_memory(req, bytes, next);
     default: req->err = refusal; return true;
     }
@@ -63,7 +68,18 @@ bool request_check_memory(struct request *req, size_t bytes) {
 }
 
 struct tensor *request_create_tensor(struct request *req, const struct tensor_type *type) {
-    assert(req->reserved >= tensor_type_bytes(type));
-    req->reserved -= tensor_type_bytes(type);
+    assert(req->purse.reserved >= tensor_type_bytes(type));
+    req->purse.reserved -= tensor_type_bytes(type);
     return tensor_create_reserved(request_account(req), type, &req->err);
+}
+
+struct tensor *request_extend_tensor(struct request *req, struct tensor *old,
+                                     const struct tensor_type *longer, size_t wanted_room) {
+    return tensor_extend(old, purse_of(req), longer, wanted_room, req->suspended, &req->err);
+}
+
+bool request_then_extend_again(struct request *req, stage_fn *again) {
+    if (req->err.code) return true;
+    return req->purse.lacking ? request_then_with_memory(req, req->purse.lacking, again)
+                              : request_then(req, again, true);
 }

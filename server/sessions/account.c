@@ -28,6 +28,22 @@ void account_release(struct account *account) {
     }
 }
 
+size_t account_tightest_limit(const struct account *account) {
+    size_t tightest = SIZE_MAX;
+    for (; account; account = account->parent) tightest = LESSER(tightest, account->limit);
+    return tightest;
+}
+
+size_t account_leeway(const struct account *account, size_t added, size_t removed) {
+    size_t leeway = SIZE_MAX;
+    for (; account; account = account->parent) {
+        size_t limit = account->limit, near = limit - limit / NEAR_LIMIT_DIVISOR,
+               used = account->used + added - removed;
+        leeway = LESSER(leeway, near - LESSER(used, near));
+    }
+    return leeway;
+}
+
 /* Raising a session's limit would not help unless it is the tighter one, so a refusal names the tenant's. */
 static bool defers_to_tenant(const struct account *account) {
     return account->parent && account->parent->parent && account->limit >= account->parent->limit;
@@ -37,8 +53,8 @@ static bool defers_to_tenant(const struct account *account) {
 static bool crosses_claim(const struct account *account, struct charge charge) {
     size_t overtaking =
         charge.lasting + (charge.working + charge.alongside) * (size_t)account->backend->streams;
-    return account->claimed &&
-           account->used - account->working + account->claimed + overtaking > account->limit;
+    return account->claimed && account->used - account->working + account->claimed + overtaking >
+                                   account->limit + account->excused;
 }
 
 enum reservation account_reserve(struct account *account, struct charge charge, struct error *err) {
@@ -46,9 +62,9 @@ enum reservation account_reserve(struct account *account, struct charge charge, 
     enum reservation outcome = RESERVED;
     pthread_mutex_lock(&ledger);
     for (const struct account *a = account; wanted && a && outcome != NEVER_FITS; a = a->parent) {
-        size_t limit = a->limit, used = a->used;
+        size_t limit = a->limit, used = a->used - LESSER(a->excused, a->used);
         if ((used + wanted <= limit && !crosses_claim(a, charge)) || defers_to_tenant(a)) continue;
-        outcome = used - a->working + wanted <= limit ? FITS_LATER : NEVER_FITS;
+        outcome = used + wanted <= limit + a->working ? FITS_LATER : NEVER_FITS;
         error_format(
             err, ERR_OUT_OF_MEMORY,
             "%zu bytes are wanted, but %zu of the %s's limit of %zu are free; delete tensors or use a smaller dtype",

@@ -11,8 +11,9 @@ struct account {
     struct backend *backend;
     const char *owner; /* "session", "tenant" or "daemon" */
     atomic_size_t limit, used;
-    size_t working; /* the part of `used` that running work will give back */
-    size_t claimed; /* by whoever has waited longest for that */
+    atomic_size_t excused; /* beyond the limit, while a tensor moves */
+    size_t working;        /* the part of `used` that running work will give back */
+    size_t claimed;        /* by whoever has waited longest for that */
     /* Seconds of the device that it has had as a tenant, and among its tenant's sessions. The scheduler's
      * alone. */
     double served, share;
@@ -41,6 +42,16 @@ struct account *account_create_root(struct backend *backend, size_t limit);
 struct account *account_create(struct account *parent, const char *owner, size_t limit);
 struct account *account_retain(struct account *account);
 void account_release(struct account *account);
+
+/* Of its own and those above it. */
+size_t account_tightest_limit(const struct account *account);
+
+/* An account is near a limit once less than this part of it is free. */
+enum { NEAR_LIMIT_DIVISOR = 8 };
+
+/* How far it would be from coming near a limit, with a charge added and one removed. It may be out of date.
+ */
+size_t account_leeway(const struct account *account, size_t added, size_t removed);
 
 /* All or nothing. FITS_LATER means once running work has ended; `err` is set for that too. */
 enum reservation account_reserve(struct account *account, struct charge charge, struct error *err);

@@ -6,6 +6,7 @@ target_link_libraries(api_support PUBLIC server PkgConfig::cmocka PkgConfig::cur
 
 # What ThreadSanitizer's preset builds and runs.
 add_custom_target(threaded_tests)
+add_dependencies(threaded_tests test_storage)
 
 # add_api_test(prefix name [THREADS]) builds test_<name>.c as bin/<prefix>_<name>.
 function(add_api_test prefix name)

@@ -34,3 +34,7 @@ add_unit_test(conv_sweep CPU GPU)
 add_unit_test(row_sweep CPU GPU)
 add_unit_test(scatter_sweep CPU GPU)
 add_unit_test(huge GPU)
+
+add_unit_test(storage CPU GPU)
+target_link_libraries(test_storage PRIVATE server)
+set_tests_properties(storage PROPERTIES LABELS threads)

@@ -1,5 +1,6 @@
 #include "tests/api/support/puppet.h"
 
+#include "kernels/cpu/ranges.h"
 #include "proto/host.h"
 #include "tests/api/support/await.h"
 
@@ -47,6 +48,11 @@ static bool puppet_read(struct backend *backend, void *to, const void *from, siz
     return ON_CPU(backend, read, to, from, bytes, err);
 }
 
+static bool puppet_copy(struct backend *backend, void *to, const void *from, size_t bytes, size_t zeros,
+                        struct error *err) {
+    return ON_CPU(backend, copy, to, from, bytes, zeros, err);
+}
+
 static bool puppet_prepare(struct backend *backend, const struct plan *plan, void **prepared,
                            struct error *err) {
     return ON_CPU(backend, prepare, plan, prepared, err);
@@ -90,9 +96,10 @@ static void wake(void *context) {
 }
 
 struct backend *puppet_open(int streams, double step_seconds) {
-    static const struct backend_vtable vtable = {puppet_destroy, puppet_alloc,  puppet_free,
-                                                 puppet_write,   puppet_read,   puppet_prepare,
-                                                 puppet_discard, puppet_submit, puppet_poll};
+    static const struct backend_vtable vtable = {
+        puppet_destroy, puppet_alloc,   puppet_free,      puppet_write,    puppet_read,
+        puppet_copy,    cpu_open_range, cpu_resize_range, cpu_close_range, puppet_prepare,
+        puppet_discard, puppet_submit,  puppet_poll};
     struct error err;
     struct puppet *puppet = host_zalloc(1, sizeof *puppet);
     struct backend *cpu = cpu_backend_open(&(struct backend_options){streams, 1}, &err);
