@@ -1,5 +1,5 @@
-/* Device memory, and copies between it and pageable memory. None of it waits for a kernel.
- * Threads: any, with the context current. */
+/* Device memory, and copies between it and pageable memory. Only a range's growth and a copy within the
+ * device may wait for a kernel. Threads: any, with the context current. */
 #pragma once
 
 #include "kernels/cuda/ranges.h"

@@ -35,8 +35,8 @@ static void complete_reply(struct request *req) {
 }
 
 static enum MHD_Result send_reply(struct dispatcher *dispatcher, struct request *req) {
+    complete_reply(req); /* first, so that a failed append's room is free for the next in turn */
     stop_handling(dispatcher, req);
-    complete_reply(req);
     connection_enter(req->client, SENDING_REPLY, clock_now());
     return req->response ? MHD_queue_response(req->connection, req->status, req->response) : MHD_NO;
 }

@@ -198,6 +198,6 @@ bool request_commit(struct request *req, struct binding *bindings, size_t count)
     bool ok = clock_now() <= req->deadline
                   ? session_commit(req->session, bindings, count, &req->err)
                   : error_set(&req->err, ERR_TIMEOUT, "the request ran past its timeout, and stored nothing");
-    request_end_turn(req);
+    if (ok) request_end_turn(req);
     return ok;
 }

@@ -159,7 +159,7 @@ bool request_then_extend_again(struct request *req, stage_fn *again);
 /* Passes the session's turn on, if the request holds it. */
 void request_end_turn(struct request *req);
 
-/* The one point where a request that stores either does so or times out. Ends its turn. */
+/* The one point where a request that stores either does so or times out. Storing ends its turn. */
 bool request_commit(struct request *req, struct binding *bindings, size_t count);
 
 /* reply.c. Each returns true, to end a stage; if it fails, it sets the error instead. */

@@ -266,11 +266,11 @@ void scheduler_refuse(struct scheduler *s) {
 
 void scheduler_probe_device(struct scheduler *s) {
     struct error err;
-    void *address;
-    if (s->backend->vtable->alloc(s->backend, 1, &address, &err))
-        s->backend->vtable->free(s->backend, address);
-    else
+    const struct backend_vtable *device = s->backend->vtable;
+    void *address = NULL;
+    if (!device->alloc(s->backend, 1, &address, &err) || !device->copy(s->backend, address, NULL, 0, 1, &err))
         note_if_lost(s, &err);
+    if (address) device->free(s->backend, address);
 }
 
 const struct error *scheduler_lost(const struct scheduler *s) {

@@ -60,8 +60,10 @@ static struct storage *create_reserved(struct account *account, size_t bytes, bo
         account_refund(account, (struct charge){bytes});
         return (void)error_no_memory(err), NULL;
     }
-    *storage =
-        (struct storage){account_retain(account), .lock = PTHREAD_MUTEX_INITIALIZER, .size = {bytes, bytes}};
+    *storage = (struct storage){account_retain(account),
+                                .size_lock = PTHREAD_MUTEX_INITIALIZER,
+                                {bytes, bytes},
+                                PTHREAD_MUTEX_INITIALIZER};
     return allocate(storage, as_range, err) ? storage : (storage_destroy(storage), NULL);
 }
 

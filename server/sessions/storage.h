@@ -16,9 +16,13 @@ struct storage {
     char *address;
     struct memory_range *range; /* or NULL */
 
-    pthread_mutex_t lock;     /* of what follows; reading the memory needs none */
-    struct tensor *headers;   /* all that are alive, the shortest first. Nothing else holds a storage. */
+    /* Reading the memory needs no lock. This one is held while the longest header changes, which may wait
+     * for the device, and so is apart from the list's. It is taken first. */
+    pthread_mutex_t size_lock;
     struct storage_size size; /* that of the longest */
+
+    pthread_mutex_t list_lock;
+    struct tensor *headers; /* all that are alive, the shortest first. Nothing else holds a storage. */
 };
 
 /* What an append asks for. */
@@ -40,6 +44,6 @@ struct storage *storage_create_copy(const struct storage *source, const struct g
                                     struct error *err);
 void storage_destroy(struct storage *storage);
 
-/* Both need the lock. Shrinking is to a size that it has had. */
+/* Both need the size's lock. Shrinking is to a size that it has had. */
 enum growth_outcome storage_grow(struct storage *storage, const struct growth *growth, struct error *err);
 void storage_shrink(struct storage *storage, struct storage_size size);

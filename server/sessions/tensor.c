@@ -3,16 +3,22 @@
 #include <assert.h>
 #include <utlist.h>
 
-/* The caller holds the storage's lock, or is alone in knowing of it. */
+/* The caller holds the size's lock, or is alone in knowing of it. */
 static struct tensor *become_longest(struct tensor *tensor, const struct tensor_type *type,
                                      struct storage *storage) {
     *tensor = (struct tensor){1, *type, storage->address, storage, storage->size};
+    pthread_mutex_lock(&storage->list_lock);
     DL_APPEND(storage->headers, tensor);
+    pthread_mutex_unlock(&storage->list_lock);
     return tensor;
 }
 
-static const struct tensor *longest_of(const struct storage *storage) {
-    return storage->headers->prev;
+/* Or NULL. It stays the longest while the size's lock is held. */
+static const struct tensor *longest_of(struct storage *storage) {
+    pthread_mutex_lock(&storage->list_lock);
+    const struct tensor *longest = storage->headers ? storage->headers->prev : NULL;
+    pthread_mutex_unlock(&storage->list_lock);
+    return longest;
 }
 
 struct tensor *tensor_create_reserved(struct account *account, const struct tensor_type *type,
@@ -38,13 +44,13 @@ struct tensor *tensor_extend(struct tensor *old, struct purse *purse, const stru
     struct storage *storage = old->storage;
     enum growth_outcome outcome = MUST_MOVE;
     if (storage->account == purse->account) {
-        pthread_mutex_lock(&storage->lock);
+        pthread_mutex_lock(&storage->size_lock);
         if (tensor_type_bytes(&longest_of(storage)->type) == growth.kept) {
             growth.superseded = storage->size.charged;
             outcome = storage_grow(storage, &growth, err);
         }
         if (outcome == GROWN) become_longest(tensor, longer, storage);
-        pthread_mutex_unlock(&storage->lock);
+        pthread_mutex_unlock(&storage->size_lock);
     }
     if (outcome == GROWN) return tensor;
     struct storage *copy =
@@ -57,15 +63,28 @@ struct tensor *tensor_retain(struct tensor *tensor) {
     return tensor;
 }
 
+static bool remove_header(struct tensor *tensor, bool even_longest) {
+    struct storage *storage = tensor->storage;
+    pthread_mutex_lock(&storage->list_lock);
+    bool removes = even_longest || tensor->next;
+    if (removes) DL_DELETE(storage->headers, tensor);
+    pthread_mutex_unlock(&storage->list_lock);
+    return removes;
+}
+
+static void remove_longest(struct tensor *tensor) {
+    struct storage *storage = tensor->storage;
+    pthread_mutex_lock(&storage->size_lock);
+    remove_header(tensor, true);
+    const struct tensor *longest = longest_of(storage);
+    if (longest) storage_shrink(storage, longest->size);
+    pthread_mutex_unlock(&storage->size_lock);
+    if (!longest) storage_destroy(storage);
+}
+
 void tensor_release(struct tensor *tensor) {
     if (!tensor || --tensor->references) return;
-    struct storage *storage = tensor->storage;
-    pthread_mutex_lock(&storage->lock);
-    DL_DELETE(storage->headers, tensor);
-    bool was_last = !storage->headers;
-    if (!was_last) storage_shrink(storage, longest_of(storage)->size);
-    pthread_mutex_unlock(&storage->lock);
-    if (was_last) storage_destroy(storage);
+    if (!remove_header(tensor, false)) remove_longest(tensor);
     free(tensor);
 }
 
