@@ -116,6 +116,7 @@ class Routing(unittest.TestCase):
             replies = [
                 self.fleet.call("PUT", f"/v1/sessions/{name}%3Aa:b", {"base": name}),
                 self.fleet.call("POST", "/v1/sessions", settings),
+                self.fleet.call("POST", "/v1/sessions", {"base": [name]}),
                 self.fleet.call("POST", "/v1/sessions", settings.encode("utf-8-sig")),
                 self.fleet.call("POST", "/v1/sessions/", iter([settings.encode()]), Expect="100-continue"),
             ]
@@ -128,7 +129,7 @@ class Routing(unittest.TestCase):
     def test_bad_settings_get_the_daemons_own_errors(self):
         for body, code in [
             ({"ttl": 1}, "invalid_argument"),
-            *[({"base": base}, "invalid_argument") for base in ["absent", "", ":", 7, ["s0"]]],
+            *[({"base": base}, "invalid_argument") for base in ["absent", "", ":", 7, ["s0", "s1"]]],
             (b'{"base": "s0', "invalid_request"),
             (b" " * 100_000, "too_large"),
         ]:
