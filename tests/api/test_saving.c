@@ -10,11 +10,12 @@
 #include <sys/stat.h>
 
 #define FORMAT_1_SAMPLE "tests/api/saved/format-1.safetensors"
+#define FORMAT_2_SAMPLE "tests/api/saved/format-2.safetensors"
 #define SAVE "POST " SESSION "/save"
 #define X SESSION "/tensors/x"
 #define X_IS(value) TENSOR(int64, "[]", #value)
 
-/* These, with what fill_session adds, are what the sample holds. */
+/* These, with what fill_session adds, are what the sample of format 1 holds. */
 static const struct {
     const char *name, *json;
 } tensors[] = {
@@ -97,15 +98,22 @@ static void a_crash_goes_back_to_the_last_save(void **state) {
     json_decref(after);
 }
 
-static void a_save_of_format_1_opens(void **state) {
-    (void)state;
+static void place_sample(const char *path, const char *file) {
     struct text sample = {0};
     struct error err;
-    EXPECT(err.message, file_read_whole(FORMAT_1_SAMPLE, &sample, &err));
-    state_write(SAVED("s"), &sample);
+    EXPECT(err.message, file_read_whole(path, &sample, &err));
+    state_write(file, &sample);
     text_clear(&sample);
+}
+
+static void a_save_of_each_format_opens(void **state) {
+    (void)state;
+    place_sample(FORMAT_1_SAMPLE, SAVED("s"));
+    place_sample(FORMAT_2_SAMPLE, SAVED("s:user"));
     daemon_start(state_flags(""));
     expect_filled_session();
+    EXCHANGE("the one with a base", "POST " SESSION ":user/run", "own + int32[0]", 200,
+             RESULT(int32, "[2]", "[101,202]"));
 }
 
 static void sessions_return_to_their_owners(void **state) {
@@ -371,7 +379,7 @@ static void a_folder_serves_one_daemon(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         STATE_TEST(a_crash_goes_back_to_the_last_save),
-        STATE_TEST(a_save_of_format_1_opens),
+        STATE_TEST(a_save_of_each_format_opens),
         STATE_TEST(sessions_return_to_their_owners),
         STATE_TEST(stopping_saves_what_changed_and_only_that),
         STATE_TEST(a_save_goes_with_its_session),
