@@ -331,7 +331,7 @@ static void note_changed_axes(struct tensor *tensor, const struct tensor *replac
     if (tensor->type.dtype != replaced->type.dtype || now->rank != before->rank) return;
     tensor->changed_axes = 0;
     for (int axis = 0; axis < now->rank; axis++)
-        if (now->dim[axis] != before->dim[axis]) tensor->changed_axes |= 1U << axis;
+        if (now->dim[axis] != before->dim[axis]) tensor->changed_axes |= (uint8_t)(1U << axis);
     tensor->varying_axes |= replaced->varying_axes | (replaced->changed_axes & tensor->changed_axes);
 }
 
