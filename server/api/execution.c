@@ -31,7 +31,8 @@ static void release_execution(void *state) {
     if (x->program) cached_release(&x->program->cached);
     document_clear(&x->body.document);
     safetensors_header_clear(&x->body.tensors);
-    document_clear(&x->stored_program);
+    json_decref(x->unmatched);
+    if (x->stored_json) cached_release(&x->stored_json->cached);
     stored_program_release(x->stored);
     text_clear(&x->built_text);
 }

@@ -4,6 +4,7 @@
 #include "kernels/evaluation.h"
 #include "proto/safetensors.h"
 #include "server/api/bundle.h"
+#include "server/api/stored_json.h"
 
 struct input {
     const char *name;
@@ -46,8 +47,9 @@ struct rehearsal {
 struct execution {
     /* The call, which a handler fills in. */
     struct call_body body;
-    struct stored_program *stored; /* retained, or NULL */
-    struct document stored_program;
+    struct stored_program *stored;   /* retained, or NULL */
+    struct stored_json *stored_json; /* likewise */
+    json_t *unmatched;               /* its declarations that no input has met yet */
     struct text built_text;
     struct program_source source;
     const char **store_names; /* in the session, for each of the source's stores */

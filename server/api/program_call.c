@@ -16,7 +16,10 @@ static bool read_text(struct execution *x, const struct document *document) {
     }
     if (!call_read_names(x->req, document, program, "program", &lines)) return false;
     text_put(&x->built_text, "");
-    for (int i = 0; i < lines.count; i++) text_printf(&x->built_text, i ? "\n%s" : "%s", lines.names[i]);
+    for (int i = 0; i < lines.count; i++) {
+        if (i) text_put(&x->built_text, "\n");
+        text_put(&x->built_text, lines.names[i]);
+    }
     x->source.text = x->built_text.data;
     x->source.length = x->built_text.length;
     return !x->built_text.failed || error_no_memory(&x->req->err);

@@ -1,5 +1,5 @@
-/* A stored program is kept as the JSON that it came in, and read again for each run; its parse and its plans
- * are in the engine's caches like any other's. */
+/* A stored program is kept as the JSON that it came in. What is made of that is in caches, and its syntax
+ * and its plans are in the engine's like any other's. */
 #include "server/api/stored_programs.h"
 
 #include "server/api/handlers.h"
@@ -71,8 +71,12 @@ struct execution *stored_program_find(struct request *req) {
 }
 
 bool stored_program_read(struct execution *x) {
-    return request_parse(x->req, &x->stored_program, x->stored->text, x->stored->length) &&
-           call_read_program(x, &x->stored_program);
+    if (!(x->stored_json = stored_json_find(x->req, x->stored))) return false;
+    json_t *declarations = json_object_get(x->stored_json->document.root, "inputs");
+    if (json_is_object(declarations)) x->unmatched = json_copy(declarations);
+    if (json_object_size(x->unmatched) != json_object_size(declarations))
+        return error_no_memory(&x->req->err);
+    return call_read_program(x, &x->stored_json->document);
 }
 
 static bool refuse_undeclared(struct execution *x, const struct input *input, json_t *unmatched) {
@@ -88,7 +92,7 @@ static bool refuse_undeclared(struct execution *x, const struct input *input, js
 }
 
 bool stored_program_match_inputs(struct execution *x) {
-    json_t *declarations = json_object_get(x->stored_program.root, "inputs");
+    json_t *declarations = x->unmatched;
     struct declaration *declared = request_array(x->req, x->input_count, sizeof *declared);
     struct error *err = &x->req->err;
     if (!declared) return false;
@@ -96,7 +100,7 @@ bool stored_program_match_inputs(struct execution *x) {
         struct input *input = &x->inputs[i];
         json_t *value = json_object_get(declarations, input->name);
         if (!value) return refuse_undeclared(x, input, declarations);
-        if (!declaration_read(&x->stored_program, value, &declared[i], err)) return false;
+        if (!declaration_read(&x->stored_json->document, value, &declared[i], err)) return false;
         input->declared = &declared[i];
         if (!input->stored && input->operand.type.dtype == DT_NONE)
             input->operand.type.dtype =
@@ -114,7 +118,7 @@ bool stored_program_match_inputs(struct execution *x) {
 }
 
 bool stored_program_list_inputs(struct execution *x) {
-    json_t *declarations = json_object_get(x->stored_program.root, "inputs"), *value;
+    json_t *declarations = x->unmatched, *value;
     struct declaration *declared = request_array(x->req, json_object_size(declarations), sizeof *declared);
     struct input *inputs =
         request_array(x->req, x->input_count + json_object_size(declarations), sizeof *inputs);
@@ -122,7 +126,7 @@ bool stored_program_list_inputs(struct execution *x) {
     if (!declared || !inputs) return false;
     x->inputs = x->input_count ? memcpy(inputs, x->inputs, x->input_count * sizeof *inputs) : inputs;
     json_object_foreach (declarations, name, value) {
-        if (!declaration_read(&x->stored_program, value, declared, &x->req->err)) return false;
+        if (!declaration_read(&x->stored_json->document, value, declared, &x->req->err)) return false;
         x->inputs[x->input_count++] =
             (struct input){name, {OPERAND_INLINE, {declared->dtype, declared->shape}}, .declared = declared};
         declared++;

@@ -14,6 +14,7 @@ struct service {
     struct config config;
     struct backend *backend;
     struct engine engine;
+    struct cache stored_json;
     struct account *memory;
     struct tenants tenants;
     struct tenant *default_tenant; /* NULL with keys */
