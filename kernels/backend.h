@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/plan/plan.h"
+#include "kernels/slice_change.h"
 
 #include <stdatomic.h>
 
@@ -52,6 +53,8 @@ struct backend_vtable {
     bool (*read)(struct backend *, void *host, const void *address, size_t bytes, struct error *);
     /* Within the device, and then that many zeros. One of the two sizes may be 0. */
     bool (*copy)(struct backend *, void *to, const void *from, size_t bytes, size_t zeros, struct error *);
+    /* It fails only if the device is lost, so it may follow a commit. */
+    bool (*change)(struct backend *, const struct slice_change *, struct error *);
 
     /* Threads: one at a time for a range, while streams use the bytes that it keeps. A span is whole
      * granules. Opening gives NULL if it fails for any reason, and does not set the bytes. Those that growing

@@ -94,6 +94,7 @@ static bool write_plan_key(struct text *key, const struct known_program *known,
                            const struct trace_request *request, struct error *err) {
     key->length = 0;
     text_append(key, &known->serial, sizeof known->serial);
+    text_append(key, &request->takes_patches, sizeof request->takes_patches);
     for (int i = 0; i < program_operand_count(&known->program); i++)
         if (!add_operand(key, &request->operands[i], known->pinned[i], err)) return false;
     text_append(key, request->resolved.counts, (size_t)request->resolved.count * sizeof(int64_t));

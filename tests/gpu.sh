@@ -44,7 +44,7 @@ for name in ops properties derivatives engine huge integer_products rewrites att
 done
 job cuda_device test_cuda_device
 for name in flags sessions tensors calls errors limits concurrency interruptions tenants inference round_trips \
-    explain warm_up; do
+    explain warm_up overwrites; do
     job "api_$name" "api_$name"
 done
 
@@ -52,6 +52,7 @@ memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
 memcheck places test_places gpu
 memcheck engine test_engine gpu
+memcheck overwrites api_overwrites 'a_change*'
 memcheck masks api_calls 'masks*'
 memcheck batches api_concurrency 'each_query*'
 

@@ -117,6 +117,15 @@ static bool cpu_copy(struct backend *backend, void *to, const void *from, size_t
     return !bytes || cpu_transfer(backend, to, from, bytes, err);
 }
 
+static bool cpu_change(struct backend *backend, const struct slice_change *c, struct error *err) {
+    (void)backend, (void)err;
+    for (int64_t outer = 0; outer < c->outer; outer++)
+        for (int64_t i = 0; i < c->count; i++)
+            memcpy(c->tensor + (outer * c->targets + (int64_t)c->indices[i]) * c->slice_bytes,
+                   c->slices + (outer * c->count + i) * c->slice_bytes, (size_t)c->slice_bytes);
+    return true;
+}
+
 static bool cpu_prepare(struct backend *backend, const struct plan *plan, void **prepared,
                         struct error *err) {
     (void)backend, (void)plan;
@@ -142,8 +151,8 @@ static void cpu_destroy(struct backend *backend) {
 }
 
 static const struct backend_vtable vtable = {
-    cpu_destroy,      cpu_alloc,       cpu_free,    cpu_transfer, cpu_transfer, cpu_copy, cpu_open_range,
-    cpu_resize_range, cpu_close_range, cpu_prepare, cpu_discard,  cpu_submit,   cpu_poll};
+    cpu_destroy,    cpu_alloc,        cpu_free,        cpu_transfer, cpu_transfer, cpu_copy,   cpu_change,
+    cpu_open_range, cpu_resize_range, cpu_close_range, cpu_prepare,  cpu_discard,  cpu_submit, cpu_poll};
 
 static bool start_stream(struct cpu_backend *cpu, int index) {
     struct cpu_stream *stream = &cpu->streams[index];

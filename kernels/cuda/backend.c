@@ -60,6 +60,10 @@ static bool cuda_copy(struct backend *backend, void *to, const void *from, size_
     return driver_ok(memory_copy(&enter(backend)->memory, to, from, bytes, zeros), "copy a tensor", err);
 }
 
+static bool cuda_change(struct backend *backend, const struct slice_change *change, struct error *err) {
+    return driver_ok(memory_change(&enter(backend)->memory, change), "change a tensor", err);
+}
+
 static struct memory_range *cuda_open_range(struct backend *backend, size_t span, size_t bytes) {
     return memory_open_range(&enter(backend)->memory, span, bytes);
 }
@@ -147,8 +151,9 @@ static void cuda_destroy(struct backend *backend) {
 }
 
 static const struct backend_vtable vtable = {
-    cuda_destroy,      cuda_alloc,       cuda_free,    cuda_write,   cuda_read,   cuda_copy, cuda_open_range,
-    cuda_resize_range, cuda_close_range, cuda_prepare, cuda_discard, cuda_submit, cuda_poll};
+    cuda_destroy, cuda_alloc,   cuda_free,       cuda_write,        cuda_read,
+    cuda_copy,    cuda_change,  cuda_open_range, cuda_resize_range, cuda_close_range,
+    cuda_prepare, cuda_discard, cuda_submit,     cuda_poll};
 
 static int attribute(CUdevice device, CUdevice_attribute which) {
     int value = 0;

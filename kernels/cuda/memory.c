@@ -1,5 +1,6 @@
 #include "kernels/cuda/memory.h"
 
+#include "kernels/cuda/rows/rows.h"
 #include "proto/fault.h"
 
 #include <string.h>
@@ -220,4 +221,10 @@ CUresult memory_copy(struct memory *memory, void *to, const void *from, size_t b
         result = cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, slot->stream);
     if (!result && zeros) result = cuMemsetD8Async(device_pointer(to) + bytes, 0, zeros, slot->stream);
     return return_slot(memory, slot, result);
+}
+
+CUresult memory_change(struct memory *memory, const struct slice_change *change) {
+    struct copy_slot *slot = take_slot(memory);
+    CUresult result = memory_settle(memory);
+    return return_slot(memory, slot, result ? result : rows_change(change, slot->stream));
 }

@@ -1,5 +1,5 @@
-/* Device memory, and copies between it and pageable memory. Only a range's growth and a copy within the
- * device may wait for a kernel. Threads: any, with the context current. */
+/* Device memory, and copies between it and pageable memory. Only what writes within the device may wait for a
+ * kernel. Threads: any, with the context current. */
 #pragma once
 
 #include "kernels/cuda/ranges.h"
@@ -44,3 +44,4 @@ void memory_close_range(struct memory *memory, struct memory_range *range);
 CUresult memory_write(struct memory *memory, void *address, const void *host, size_t bytes);
 CUresult memory_read(struct memory *memory, void *host, const void *address, size_t bytes);
 CUresult memory_copy(struct memory *memory, void *to, const void *from, size_t bytes, size_t zeros);
+CUresult memory_change(struct memory *memory, const struct slice_change *change);

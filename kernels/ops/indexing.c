@@ -40,7 +40,7 @@ static struct value scatter(struct trace *t, const struct value *args, enum scat
     int axis = trace_axis(t, arg_int(args[3]), x->is.shape.rank);
     struct node *indices = trace_indices_into(t, args[1], x, axis);
     struct node *values = scattered_values(t, x, indices, args[2], axis);
-    return value_of(scatter_along(x, axis, view_flatten(indices), values, how));
+    return value_of(trace_scatter(t, x, axis, view_flatten(indices), values, how));
 }
 
 static struct value build_index_add(struct trace *t, const struct value *args) {

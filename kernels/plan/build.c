@@ -4,6 +4,7 @@
 #include "kernels/plan/planner.h"
 #include "kernels/plan/verify.h"
 #include "kernels/rewrite/rewrite.h"
+#include "kernels/trace/trace.h"
 
 #include <string.h>
 
@@ -66,6 +67,7 @@ static void leave_trace(struct planner *p) {
     KEEP_VECTOR(p, plan->slots, plan->slots);
     KEEP_VECTOR(p, plan->literals, plan->literals);
     KEEP_VECTOR(p, plan->checks, plan->checks);
+    KEEP_VECTOR(p, plan->patches, p->t->patches);
     KEEP_VECTOR(p, plan->cells, p->t->cells);
     KEEP_VECTOR(p, plan->remarks, p->t->graph.remarks);
     for (struct remark *remark = plan->remarks.items; remark < plan->remarks.items + plan->remarks.count;
@@ -77,6 +79,7 @@ void plan_build(struct plan *plan, struct trace *t, const struct plan_options *o
     struct planner p = {t, plan, options->speed, options->unfused};
     plan->is_cut = t->is_cut;
     plan->largest_batch = t->batchable && !t->is_cut ? INT32_MAX : 1;
+    trace_find_patches(t);
     if (options->verifies) verify_graph(&p);
     for (size_t i = 0; i < COUNT(passes); i++) {
         passes[i].run(&p);

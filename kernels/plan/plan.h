@@ -80,6 +80,7 @@ struct plan {
     VECTOR(struct step) steps;
     VECTOR(struct buffer) buffers;
     VECTOR(struct result) results;
+    VECTOR(struct patch) patches;
     VECTOR(struct cell) cells;
     VECTOR(struct slot) slots;
     VECTOR(struct literal) literals;

@@ -1,6 +1,7 @@
 /* What a trace holds: the values that expressions evaluate to, and what is left for the planner. */
 #pragma once
 
+#include "kernels/routines/routines.h"
 #include "kernels/trace/catalogue.h"
 #include "kernels/trace/operand.h"
 #include "kernels/trace/program.h"
@@ -106,6 +107,22 @@ struct shortcut {
     const void *context;
 };
 
+/* A call of trace_scatter. */
+struct scattered {
+    struct node *result, *x, *indices, *values;
+    int axis;
+    enum scattering how;
+    struct location at;
+};
+
+/* A store that is an operand with some slices changed. In its place the plan keeps those slices, as [outer,
+ * count, inner], and after all other results their indices, as a slice_change takes them. */
+struct patch {
+    int operand;
+    int slices, indices; /* among the kept results */
+    int line;
+};
+
 struct traced_result {
     const char *name;
     struct node *node;
@@ -122,6 +139,7 @@ struct trace_request {
     void (*offer_names)(void *context, struct hint *hint);
     void *context;
     struct meter *meter; /* pays for tracing and planning; may be NULL */
+    bool takes_patches;
 };
 
 struct trace {
@@ -137,6 +155,8 @@ struct trace {
     VECTOR(const void *) literals;
     VECTOR(struct compaction *) compactions;
     VECTOR(struct traced_result) results;
+    VECTOR(struct scattered) scatters;
+    VECTOR(struct patch) patches;
     VECTOR(struct value) stack;
     size_t literal_bytes;
     int operations;

@@ -67,6 +67,12 @@ struct node *trace_take(struct node *x, struct node *indices, int axis); /* with
 /* compaction.c: the flat positions where a bool tensor holds. */
 struct value trace_nonzero(struct trace *t, struct node *mask);
 
+/* patch.c */
+/* As scatter_along, for a change that the program itself makes, and that may thus become a patch. */
+struct node *trace_scatter(struct trace *t, struct node *x, int axis, struct node *indices,
+                           struct node *values, enum scattering how);
+void trace_find_patches(struct trace *t); /* before planning */
+
 /* movement.c */
 /* Sums the gradient's elements at the places that the node read them from. It may be of bools. */
 struct node *movement_reverse(struct trace *t, struct node *node, struct node *gradient);

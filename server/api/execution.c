@@ -25,6 +25,7 @@ static void release_operands(struct execution *x) {
 static void release_execution(void *state) {
     struct execution *x = state;
     if (x->rehearsal) x->rehearsal->release(x);
+    overwrite_release(x);
     release_job(x);
     release_operands(x);
     evaluation_clear(&x->evaluation);
@@ -83,16 +84,17 @@ static void add_run_headers(struct execution *x) {
     reply_add_header(x->req, "Server-Timing", text);
 }
 
-static void commit_stores(struct execution *x) {
+bool execution_commit(struct execution *x) {
     size_t count = (size_t)x->source.stores.count;
     struct binding *bindings = request_array(x->req, count, sizeof *bindings);
     for (size_t i = 0; bindings && i < count; i++)
         bindings[i] = (struct binding){x->store_names[i], x->job.kept[i]};
-    if (!bindings || !request_commit(x->req, bindings, count)) return;
+    if (!bindings || !request_commit(x->req, bindings, count)) return false;
     for (size_t i = 0; i < count; i++) {
         tensor_release(bindings[i].tensor);
         x->job.kept[i] = NULL;
     }
+    return true;
 }
 
 /* The reply is made before anything is stored, so that an error reply always means that nothing was. */
@@ -100,7 +102,8 @@ static bool send_results(struct request *req) {
     struct execution *x = req->state;
     x->form->write(x);
     add_run_headers(x);
-    if (!req->err.code && x->source.stores.count) commit_stores(x);
+    if (!req->err.code && x->overwrites) return overwrite_commit(req);
+    if (!req->err.code && x->source.stores.count) execution_commit(x);
     return true;
 }
 
@@ -150,6 +153,7 @@ static bool take_results(struct request *req) {
     if (req->err.code) return failed(x);
     if (x->rehearsal) return x->rehearsal->end_piece(req);
     if (!evaluation_is_at_end(&x->evaluation)) return execution_next_piece(req);
+    if (!overwrite_begin(x)) return true;
     release_operands(x);
     return !locate_outputs(x) || request_then(req, send_results, x->form->is_slow(x));
 }
@@ -212,7 +216,7 @@ static bool submit_piece(struct request *req) {
 /* A variable stored under another name has that name in the reply, where it must not meet its like. */
 static bool check_renaming(struct execution *x, const char *name) {
     const struct plan *plan = &x->evaluation.piece->plan;
-    for (int i = plan->kept_count; i < plan->results.count; i++) /* the stored results come first */
+    for (int i = x->source.stores.count; i < plan->results.count; i++) /* the stored results come first */
         if (!strcmp(plan->results.items[i].name, name))
             return error_set(&x->req->err, ERR_ARGUMENT,
                              "'%s' would name both an output and another, stored variable in the reply",
@@ -223,14 +227,16 @@ static bool check_renaming(struct execution *x, const char *name) {
 bool execution_describe_results(struct execution *x) {
     const struct plan *plan = &x->evaluation.piece->plan;
     x->reply = (struct bundle){request_array(x->req, (size_t)plan->results.count, sizeof *x->reply.items),
-                               (size_t)plan->results.count};
-    for (int i = 0; x->reply.items && i < plan->results.count; i++) {
+                               (size_t)(plan->results.count - plan->patches.count)};
+    for (size_t i = 0; x->reply.items && i < x->reply.count; i++) {
         const struct result *result = &plan->results.items[i];
         const char *name = result->kept < 0 ? result->name : x->store_names[result->kept];
         if (result->kept >= 0 && strcmp(name, result->name) != 0 && !check_renaming(x, name)) return false;
         x->reply.items[i] = (struct shown_tensor){name, result->type, result->data >= 0};
         if (result->count >= 0) x->reply.items[i].type.shape.dim[0] = 0;
     }
+    for (int i = 0; x->reply.items && i < plan->patches.count; i++)
+        x->reply.items[plan->patches.items[i].slices].type = x->operands[plan->patches.items[i].operand].type;
     return x->reply.items;
 }
 
@@ -246,7 +252,8 @@ static void offer_names(void *session, struct hint *hint) {
 struct trace_request execution_trace_request(const struct execution *x) {
     struct session *session = x->req->session;
     return (struct trace_request){&x->program->program,         x->operands, {0},
-                                  session ? offer_names : NULL, session,     x->source.meter};
+                                  session ? offer_names : NULL, session,     x->source.meter,
+                                  .takes_patches = true};
 }
 
 static bool find_plan(struct request *req) {
@@ -266,6 +273,7 @@ static bool find_plan(struct request *req) {
 static bool bind_operands(struct request *req) {
     struct execution *x = req->state;
     if (!inputs_hold_stored(x)) return req->err.code || request_start_over(req);
+    if (overwrite_bars(x)) return overwrite_then_bind_again(x, bind_operands);
     if (!inputs_check(x)) return true;
     x->evaluation =
         (struct evaluation){&req->service->engine, x->program, execution_trace_request(x), release_carried};

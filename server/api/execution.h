@@ -68,6 +68,8 @@ struct execution {
     int operand_count;
     struct evaluation evaluation;
     struct job job;
+    struct overwrites *overwrites; /* or NULL */
+    struct tensor *awaited;        /* whose gate it has waited at, or NULL */
     struct bundle reply;
     double queue_seconds, device_seconds;
     double *step_seconds; /* of a rehearsal's last piece */
@@ -85,6 +87,9 @@ stage_fn execution_repeat_piece, execution_next_piece;
 /* At the last piece: gives `reply` its names and types. Fails if two results would have one name. */
 bool execution_describe_results(struct execution *x);
 
+/* Binds the kept results to their names, as session_commit does. */
+bool execution_commit(struct execution *x);
+
 struct trace_request execution_trace_request(const struct execution *x);
 
 /* inputs.c. Those that can fail return false with the request's error set. */
@@ -101,6 +106,25 @@ bool inputs_hold_stored(struct execution *x);
 
 /* Once those are held: each input is there, and is as it was declared. */
 bool inputs_check(struct execution *x);
+
+/* overwrite.c */
+
+/* Whether the patch can go into the tensor itself, as far as names tell. The operands must be held. */
+bool overwrite_keeps_name(const struct execution *x, const struct patch *patch);
+
+/* Once the last piece has run, and before its operands go. Sets `overwrites` if it has patches. False with
+ * the request's error set. */
+bool overwrite_begin(struct execution *x);
+
+/* Ends the stage that has made the reply. It applies the patches and commits all the stores, or none. */
+stage_fn overwrite_commit;
+
+/* After each inputs_hold_stored: whether a gate is closed. If so, it has let go of the operands, and the
+ * stage ends with overwrite_then_bind_again. */
+bool overwrite_bars(struct execution *x);
+bool overwrite_then_bind_again(struct execution *x, stage_fn *bind);
+
+void overwrite_release(struct execution *x);
 
 /* call_body.c: what op calls and programs decode alike. Each returns false with the request's error set. */
 

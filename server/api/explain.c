@@ -117,6 +117,20 @@ static void note_memory(struct execution *x) {
                         e->memory_bytes, account->owner, (size_t)account->limit);
 }
 
+static void note_copied_patches(struct execution *x, const struct plan *plan) {
+    struct explanation *e = x->context;
+    for (int i = 0; i < plan->patches.count; i++) {
+        const struct patch *patch = &plan->patches.items[i];
+        if (overwrite_keeps_name(x, patch)) continue;
+        size_t bytes = tensor_type_bytes(&x->operands[patch->operand].type);
+        e->carried_bytes += bytes;
+        note(e, patch->line,
+             "the stored tensor '%.60s' is copied whole, which is %zu bytes; rows change in place only in a "
+             "tensor of the session's own that keeps its name",
+             x->held[patch->operand].name, bytes);
+    }
+}
+
 static bool add_piece(struct execution *x) {
     struct explanation *e = x->context;
     const struct plan *plan = &x->evaluation.piece->plan;
@@ -128,6 +142,7 @@ static bool add_piece(struct execution *x) {
     for (int i = 0; i < plan->remarks.count; i++)
         note(e, plan->remarks.items[i].at.line, "%s", plan->remarks.items[i].text);
     note_shared_work(e, plan, 1 / x->req->service->backend->speed.launches);
+    note_copied_patches(x, plan);
     e->carried_bytes += plan->kept_bytes;
     e->memory_bytes = GREATER(e->memory_bytes, e->carried_bytes + plan_region_start(plan, REGION_OPERAND, 1));
     if (evaluation_is_at_end(&x->evaluation)) e->batches = note_obstacles(x, plan);

@@ -1,14 +1,17 @@
 /* Downloading, listing and deleting stored tensors. */
 #include "server/api/bundle.h"
 #include "server/api/handlers.h"
+#include "server/sessions/gate.h"
 
 struct held {
     struct binding one, *bindings;
     struct bundle bundle;
+    size_t exported;
 };
 
 static void release_held(void *state) {
     struct held *held = state;
+    for (size_t i = 0; i < held->exported; i++) gate_end_export(held->bindings[i].tensor);
     for (size_t i = 0; i < held->bundle.count; i++) tensor_release(held->bindings[i].tensor);
 }
 
@@ -26,7 +29,9 @@ static struct held *hold_named(struct request *req) {
 }
 
 static bool send_held(struct request *req) {
-    return bundle_reply(req, MHD_HTTP_OK, &((struct held *)req->state)->bundle);
+    struct held *held = req->state;
+    for (size_t i = 0; i < held->exported; i++) gate_await_writing(held->bindings[i].tensor);
+    return bundle_reply(req, MHD_HTTP_OK, &held->bundle);
 }
 
 static bool show(struct request *req, struct held *held, bool with_data) {
@@ -37,7 +42,13 @@ static bool show(struct request *req, struct held *held, bool with_data) {
         bundle->items[i] =
             (struct shown_tensor){binding->name, binding->tensor->type, with_data, .tensor = binding->tensor};
     }
-    return !bundle_check(req, bundle) || request_then(req, send_held, bundle_is_slow(req, bundle));
+    bool must_wait = false;
+    for (; with_data && held->exported < bundle->count; held->exported++) {
+        gate_begin_export(held->bindings[held->exported].tensor);
+        must_wait |= gate_is_writing(held->bindings[held->exported].tensor);
+    }
+    return !bundle_check(req, bundle) ||
+           request_then(req, send_held, must_wait || bundle_is_slow(req, bundle));
 }
 
 bool get_tensor(struct request *req) {

@@ -144,6 +144,10 @@ struct account *request_account(const struct request *req);
  * `next` runs on a worker. What its tensors do not use goes back with the request's state. */
 bool request_then_with_memory(struct request *req, size_t bytes, stage_fn *next);
 
+/* Ends a stage. `next` runs once the condition holds, which the scheduler's thread tests, so it must be
+ * quick. Waits with one context have one condition. */
+bool request_then_when(struct request *req, bool (*holds)(void *), void *context, stage_fn *next, bool slow);
+
 /* False if that many bytes would not fit even once running work has ended. Reserves nothing. */
 bool request_check_memory(struct request *req, size_t bytes);
 

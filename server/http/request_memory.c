@@ -1,12 +1,16 @@
 /* Device memory for the tensors that a request is about to fill. It reserves for all of them at once, and
- * waits for that in the scheduler's queue, where it holds no thread. */
+ * waits for that in the scheduler's queue, where it holds no thread. It can wait there for other requests
+ * too. */
 #include "server/http/request.h"
 
 #include <assert.h>
 
-struct memory_wait {
-    struct job job;
+struct wait {
     struct request *req;
+    size_t bytes;
+    bool (*holds)(void *);
+    bool ends_on_worker;
+    struct job job;
 };
 
 struct account *request_account(const struct request *req) {
@@ -18,27 +22,39 @@ static struct purse *purse_of(struct request *req) {
     return &req->purse;
 }
 
+static struct wait *wait_of(struct job *job) {
+    return CONTAINER_OF(job, struct wait, job);
+}
+
 static bool wait_abandoned(struct job *job) {
-    return request_abandoned(CONTAINER_OF(job, struct memory_wait, job)->req);
+    return request_abandoned(wait_of(job)->req);
+}
+
+static bool wait_is_due(struct job *job) {
+    return wait_of(job)->holds(job->key->operands[0]);
 }
 
 static void wait_done(struct job *job) {
-    struct request *req = CONTAINER_OF(job, struct memory_wait, job)->req;
+    struct request *req = wait_of(job)->req;
     bool granted = !req->err.code;
     if (granted) purse_of(req)->reserved += job->wanted;
-    request_continue(req, granted ? req->next : NULL, granted);
+    request_continue(req, granted ? req->next : NULL, granted && wait_of(job)->ends_on_worker);
 }
 
-static bool await_memory(struct request *req, size_t bytes, stage_fn *next) {
-    struct memory_wait *wait = request_array(req, 1, sizeof *wait);
-    struct job_key *key = wait ? request_array(req, 1, sizeof *key) : NULL;
+static bool await(struct wait wanted, void *context, stage_fn *next) {
+    struct request *req = wanted.req;
+    size_t key_bytes = sizeof(struct job_key) + sizeof context;
+    struct wait *wait = request_array(req, 1, sizeof *wait);
+    struct job_key *key = wait ? request_array(req, 1, key_bytes) : NULL;
     if (!key) return true;
     key->tenant = account_tenant(request_account(req));
-    wait->req = req;
+    key->operands[0] = context;
+    *wait = wanted;
     wait->job = (struct job){.key = key,
-                             .key_bytes = sizeof *key,
+                             .key_bytes = key_bytes,
                              .account = request_account(req),
-                             .wanted = bytes,
+                             .wanted = wanted.bytes,
+                             .is_due = wanted.holds ? wait_is_due : NULL,
                              .deadline = req->deadline,
                              .abandoned = wait_abandoned,
                              .done = wait_done,
@@ -49,12 +65,16 @@ static bool await_memory(struct request *req, size_t bytes, stage_fn *next) {
     return false;
 }
 
+bool request_then_when(struct request *req, bool (*holds)(void *), void *context, stage_fn *next, bool slow) {
+    return await((struct wait){req, .holds = holds, .ends_on_worker = slow}, context, next);
+}
+
 bool request_then_with_memory(struct request *req, size_t bytes, stage_fn *next) {
     struct error refusal;
     req->admitted = true;
     switch (account_reserve(request_account(req), (struct charge){bytes}, &refusal)) {
     case RESERVED: purse_of(req)->reserved += bytes; return next(req);
-    case FITS_LATER: return await_memory(req, bytes, next);
+    case FITS_LATER: return await((struct wait){req, bytes, .ends_on_worker = true}, NULL, next);
     default: req->err = refusal; return true;
     }
 }

@@ -1,4 +1,4 @@
-/* One request's run of one plan, or its wait for memory. */
+/* One request's run of one plan, or its wait for memory or for other requests. */
 #pragma once
 
 #include "kernels/engine.h"
@@ -32,7 +32,8 @@ struct job {
     void **kept_addresses;
     int kept_count;
 
-    size_t wanted; /* bytes of lasting memory */
+    size_t wanted;                /* bytes of lasting memory */
+    bool (*is_due)(struct job *); /* without a plan, it waits for this too; may be NULL */
     double deadline;
     double *step_seconds;            /* as a run's; then the job runs alone */
     bool (*abandoned)(struct job *); /* may be NULL */

@@ -10,6 +10,7 @@
 /* Of spinning after work, since being woken takes longer than a small kernel. */
 #define LINGER_SECONDS 200e-6
 #define SWEEP_SECONDS 0.05
+#define WATCH_SECONDS 100e-6
 
 struct scheduler {
     struct backend *backend;
@@ -28,6 +29,7 @@ struct scheduler {
     struct stream streams[MAX_STREAMS];
     struct pending_batch *running[MAX_STREAMS];
     double next_sweep;
+    bool is_watching; /* some job is not yet due */
 };
 
 static void wake(void *context) {
@@ -112,6 +114,7 @@ static void start_batch(struct scheduler *s, int index, struct line *first, doub
 static bool grant_to(struct scheduler *s, struct line *line) {
     struct job *job = line->jobs;
     struct error err;
+    if (job->is_due && !job->is_due(job)) return s->is_watching = true, false;
     if (line->blocked_during == s->queue.epoch) return false;
     queue_lift_claim(&s->queue, line);
     enum reservation outcome = account_reserve(line->account, (struct charge){job->wanted}, &err);
@@ -125,6 +128,7 @@ static bool grant_to(struct scheduler *s, struct line *line) {
 /* Jobs without a plan need no stream. Returns whether one ended. */
 static bool grant_memory(struct scheduler *s, double now) {
     bool ended = false;
+    s->is_watching = false;
     if (!s->queue.planless || s->refusing) return false;
     TABLE_FOREACH (entry, &s->queue.pending) {
         struct pending_batch *pending = pending_of(entry);
@@ -204,6 +208,7 @@ static void sweep(struct scheduler *s, double now) {
 
 static void sleep_until_woken(struct scheduler *s, double now) {
     double seconds = s->queue.count ? LESSER(queue_next_due(&s->queue, now) - now, SWEEP_SECONDS) : 3600;
+    if (s->is_watching) seconds = LESSER(seconds, WATCH_SECONDS);
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);

@@ -1,6 +1,7 @@
 #include "server/sessions/session.h"
 
 #include "proto/machine.h"
+#include "server/sessions/gate.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -312,11 +313,18 @@ bool session_snapshot(struct session *session, struct session_snapshot *snapshot
     if (ok) snapshot->program_count = read_programs_locked(session, snapshot->programs);
     ok = ok ? still_exists(session, err) : error_no_memory(err);
     pthread_rwlock_unlock(&session->lock);
+    for (size_t i = 0; i < snapshot->tensor_count; i++) {
+        gate_begin_export(snapshot->tensors[i].tensor);
+        gate_await_writing(snapshot->tensors[i].tensor);
+    }
     return ok;
 }
 
 void session_snapshot_clear(struct session_snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->tensor_count; i++) tensor_release(snapshot->tensors[i].tensor);
+    for (size_t i = 0; i < snapshot->tensor_count; i++) {
+        gate_end_export(snapshot->tensors[i].tensor);
+        tensor_release(snapshot->tensors[i].tensor);
+    }
     for (size_t i = 0; i < snapshot->program_count; i++) stored_program_release(snapshot->programs[i]);
     arena_clear(&snapshot->arena);
 }
@@ -339,6 +347,8 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
     pthread_rwlock_wrlock(&session->lock);
     /* All that can fail comes first, and leaves only names without tensors, which go before the lock does. */
     bool ok = still_exists(session, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !bindings[i].tensor || !gate_is_writing(bindings[i].tensor) || gate_is_clear(bindings[i].tensor);
     for (size_t i = 0; ok && i < count; i++)
         ok = !bindings[i].tensor || find_or_add(session, &session->tensors, bindings[i].name, err);
     if (ok && table_count(&session->tensors) > MAX_SESSION_TENSORS)

@@ -13,7 +13,7 @@ enum { MAX_SESSION_TENSORS = 100000, MAX_SESSION_PROGRAMS = 1000, MAX_CHAIN = 4 
 #define ONLY_INHERITED "session '%s' has no %s '%s' of its own to delete: that one is a base's"
 
 /* Whoever changes a session's tensors holds its turn from before reading them until after the commit, so
- * such requests run as if one after another. Readers never wait. */
+ * such requests run as if one after another. Readers do not wait for it. */
 struct turn {
     struct turn *prev, *next;
     void (*granted)(struct turn *);
@@ -112,7 +112,7 @@ struct session_snapshot {
     struct arena arena;
 };
 
-/* Clear the snapshot whatever the result. */
+/* Clear the snapshot whatever the result. It blocks while rows are being written in place. */
 bool session_snapshot(struct session *session, struct session_snapshot *snapshot, struct error *err);
 void session_snapshot_clear(struct session_snapshot *snapshot);
 
@@ -124,7 +124,7 @@ void session_await_turn(struct session *session, struct turn *turn);
 void session_end_turn(struct session *session);
 
 /* Retains what each name is bound to, or NULL, all in one state of the chain. A NULL name is skipped. Fails
- * if the session has been deleted. */
+ * if the session has been deleted. Before their elements are read, see gate.h. */
 bool session_read(struct session *session, struct binding *bindings, size_t count, struct error *err);
 
 /* The same for the run of a stored program, unless that is NULL. If the program's name has come to mean
@@ -136,7 +136,8 @@ bool session_read_for(struct session *session, const struct stored_program *prog
 struct binding *session_read_all(struct session *session, struct arena *arena, size_t *count);
 
 /* With the turn held: binds all the names, which differ, or none. Each binding's tensor is exchanged for the
- * one that it replaced, or NULL. Binding to NULL deletes. */
+ * one that it replaced, or NULL. Binding to NULL deletes. It is false with no error if a tensor that is about
+ * to be overwritten has a reader. */
 bool session_commit(struct session *session, struct binding *bindings, size_t count, struct error *err);
 
 /* The advice also tells of a save that did not load, so offer these last. */

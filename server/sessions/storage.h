@@ -23,6 +23,8 @@ struct storage {
 
     pthread_mutex_t list_lock;
     struct tensor *headers; /* all that are alive, the shortest first. Nothing else holds a storage. */
+
+    atomic_int exports; /* the downloads and saves that hold one of them */
 };
 
 /* What an append asks for. */

@@ -1,16 +1,20 @@
-/* A tensor is a header: a type over the first bytes of a storage. Once others can see it, those bytes never
- * change, so readers need no lock. An append writes past them, under a longer header. Threads: any. */
+/* A tensor is a header: a type over the first bytes of a storage. Once others can see it, those bytes change
+ * only while nobody reads them (gate.h), so readers need no lock. An append writes past them, under a longer
+ * header. Threads: any. */
 #pragma once
 
 #include "server/sessions/storage.h"
 
+#define BYSTANDER ((int64_t)1 << 32)
+
 struct tensor {
-    atomic_int references;
+    _Atomic int64_t references; /* a bystander's counts that much, so that one load tells both kinds */
     struct tensor_type type;
     char *address; /* NULL if it has no room */
     struct storage *storage;
     struct storage_size size;   /* what it needs the storage to keep */
     struct tensor *prev, *next; /* among the storage's headers */
+    atomic_int gate;
     /* A bit for each axis: its extent differs from that of the tensor which this one replaced; and, under
      * this name, it has once done so twice in a row. session_commit sets them. */
     unsigned char changed_axes, varying_axes;

@@ -158,6 +158,63 @@ static void sessions_can_be_deleted_under_running_requests(void **state) {
     AWAIT(memory_used() == 0);
 }
 
+enum { LEDGER_ROWS = 8192, LEDGER_ELEMENTS = LEDGER_ROWS * 64 };
+#define LEDGERS(program) "{'program': '" program "', 'store': ['db', 'n']}"
+
+/* A safetensors file with db and then n, where both ends of db must equal n. */
+static bool is_whole_ledger(const char *file, size_t length) {
+    uint64_t header;
+    int32_t first, last, n;
+    memcpy(&header, file, sizeof header);
+    const char *data = file + sizeof header + header;
+    if (length < sizeof header + header + (LEDGER_ELEMENTS + 1) * sizeof n) return false;
+    memcpy(&first, data, sizeof n);
+    memcpy(&last, data + (LEDGER_ELEMENTS - 1) * sizeof n, sizeof n);
+    memcpy(&n, data + LEDGER_ELEMENTS * sizeof n, sizeof n);
+    return first == n && last == n;
+}
+
+static bool download_ledger(void) {
+    struct reply reply = client_send((struct http_call){"GET " SESSION "/tensors?format=safetensors"});
+    bool ok = reply.status == 200 && is_whole_ledger(reply.body.data, reply.body.length);
+    reply_clear(&reply);
+    return ok;
+}
+
+static bool save_ledger(void) {
+    if (status_of("POST " SESSION "/save") != 204) return false;
+    struct text file = state_read(SAVED("s"));
+    bool ok = is_whole_ledger(file.data, file.length);
+    text_clear(&file);
+    return ok;
+}
+
+static bool post_or_audit(int client, int round) {
+    static const struct exchange rows[] = {
+        {"a posting", RUN, LEDGERS("db = index_add(db, [0, -1], 1); n += 1"), 200},
+        {"an audit", RUN, "sum(db) == 128 * n", 200, RESULT(bool, "[]", "true")},
+        {"a bad posting", RUN, LEDGERS("db = index_add(db, arange(2) * 9999, 1); n += 1"), 422},
+        {"an heir's audit", "POST " SESSION ":heir/run", "sum(db) == 128 * n", 200,
+         RESULT(bool, "[]", "true")},
+        {"an heir's copy", "POST " SESSION ":heir/run",
+         "{'program': 'mine = index_add(db, [0, -1], -n)', 'store': 'mine'}", 200},
+        {"what it copied", "POST " SESSION ":heir/run", "any(mine)", 200, RESULT(bool, "[]", "false")},
+    };
+    if (client >= 4) return exchange_holds(&rows[(size_t)round % COUNT(rows)]);
+    if (client >= 2) return exchange_holds(&rows[0]);
+    return round % 4 ? exchange_holds(&rows[1]) : client ? download_ledger() : save_ledger();
+}
+
+static void nobody_sees_half_an_overwrite(void **state) {
+    (void)state;
+    daemon_start_with_session(state_flags(""));
+    EXCHANGE("zeros", RUN, LEDGERS("db = zeros([8192, 64], `int32`); n = zeros([], `int32`)"), 200);
+    EXCHANGE("an heir", "PUT " SESSION ":heir", "{'base': 's'}", 201);
+    run_crowd(8, 60, post_or_audit);
+    EXCHANGE("none was lost", RUN, "db[-1, -1]", 200, RESULT(int32, "[]", "160"));
+    AWAIT(memory_used() == (2 * LEDGER_ELEMENTS + 1) * sizeof(int32_t));
+}
+
 #define PROD SESSION ":prod"
 
 /* Version n has a weight of n and a program that takes n away, so only a whole version gives 0. */
@@ -240,6 +297,7 @@ int main(int argc, char **argv) {
         DAEMON_TEST(readers_see_whole_writes),
         DAEMON_TEST(each_query_gets_its_own_answer),
         DAEMON_TEST(sessions_can_be_deleted_under_running_requests),
+        STATE_TEST(nobody_sees_half_an_overwrite),
         STATE_TEST(a_swap_of_bases_fails_and_mixes_no_request),
         DAEMON_TEST(a_session_is_deleted_or_becomes_a_base_but_not_both),
     };

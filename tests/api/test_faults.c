@@ -11,7 +11,7 @@
 struct trial {
     const char *line;
     struct text body;
-    bool needs_heir;
+    bool needs_heir, needs_rows;
 };
 
 static struct text quoted(const char *body) {
@@ -33,6 +33,8 @@ static void reset(const struct trial *trial) {
     EXCHANGE("a tensor", "PUT " SESSION "/tensors/x", "[3, 1, 2]", 201);
     EXCHANGE("a program", "PUT " SESSION "/programs/p",
              "{'program': 'x = x * k', 'inputs': {'k': {}}, 'store': 'x'}", 201);
+    if (trial->needs_rows)
+        EXCHANGE("rows", "POST " SESSION "/run", "{'program': 'db = zeros([256, 64])', 'store': 'db'}", 200);
     if (trial->needs_heir) EXCHANGE("a session on it", "PUT " HEIR, "{'base': 's'}", 201);
     AWAIT(!host_share_total(&service->tenants));
     engine_clear(&service->engine);
@@ -140,6 +142,10 @@ static void a_request_that_fails_changes_nothing(void **state) {
         {"POST " SESSION "/ops/topk", quoted("{'x': 'x', 'k': 2, 'store': ['x', 'i']}")},
         {"POST " SESSION "/run",
          quoted("{'program': 'x = sort(x[x > k])', 'inputs': {'k': 1}, 'store': 'x'}")},
+        {"POST " SESSION "/run",
+         quoted("{'program': 'b = index_copy(db, 1, 2); db = index_add(db, [5, 5], 1); x += 1',"
+                " 'store': ['db', 'x', 'b']}"),
+         .needs_rows = true},
         {"POST /v1/run?format=raw", quoted("zeros(600000, `int8`)")},
         {"PUT " SESSION "/programs/p", quoted("x + 1")},
         {"POST " SESSION "/programs/p/run", quoted("{'inputs': {'k': 2}}")},

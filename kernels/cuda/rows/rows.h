@@ -8,6 +8,7 @@
 extern "C" {
 #endif
 
+#include "kernels/slice_change.h"
 #include "proto/shape.h"
 
 #define LONGEST_SORTED_ROW ((int64_t)UINT32_MAX)
@@ -86,6 +87,7 @@ size_t rows_scatter_workspace(const struct scatter_job *job);
 CUresult rows_sort(const struct sort_job *job, CUstream stream);
 CUresult rows_scan(const struct scan_job *job, CUstream stream);
 CUresult rows_scatter(const struct scatter_job *job, CUstream stream);
+CUresult rows_change(const struct slice_change *change, CUstream stream);
 CUresult rows_expand(const struct expand_job *job, CUstream stream);
 CUresult rows_fetch(const struct place_job *job, CUstream stream);
 CUresult rows_deposit(const struct place_job *job, CUstream stream);

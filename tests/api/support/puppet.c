@@ -53,6 +53,10 @@ static bool puppet_copy(struct backend *backend, void *to, const void *from, siz
     return ON_CPU(backend, copy, to, from, bytes, zeros, err);
 }
 
+static bool puppet_change(struct backend *backend, const struct slice_change *change, struct error *err) {
+    return ON_CPU(backend, change, change, err);
+}
+
 static bool puppet_prepare(struct backend *backend, const struct plan *plan, void **prepared,
                            struct error *err) {
     return ON_CPU(backend, prepare, plan, prepared, err);
@@ -97,9 +101,9 @@ static void wake(void *context) {
 
 struct backend *puppet_open(int streams, double step_seconds) {
     static const struct backend_vtable vtable = {
-        puppet_destroy, puppet_alloc,   puppet_free,      puppet_write,    puppet_read,
-        puppet_copy,    cpu_open_range, cpu_resize_range, cpu_close_range, puppet_prepare,
-        puppet_discard, puppet_submit,  puppet_poll};
+        puppet_destroy, puppet_alloc,   puppet_free,    puppet_write,     puppet_read,
+        puppet_copy,    puppet_change,  cpu_open_range, cpu_resize_range, cpu_close_range,
+        puppet_prepare, puppet_discard, puppet_submit,  puppet_poll};
     struct error err;
     struct puppet *puppet = host_zalloc(1, sizeof *puppet);
     struct backend *cpu = cpu_backend_open(&(struct backend_options){streams, 1}, &err);

@@ -1,0 +1,130 @@
+/* A result that is a stored tensor with a few slices changed is kept as those slices alone. The scatters run
+ * on a compact tensor, which has a slice for each of their indices in sorted order. Where an index repeats,
+ * they all go to its last slice. */
+#include "kernels/trace/trace.h"
+
+#define SMALLEST_PATCHED                                                               \
+    (64 * KIB) /* a smaller tensor is copied sooner than its readers can be waited for \
+                */
+enum { LONGEST_CHAIN = 32 };
+
+/* Scatters along one axis, each on the result of the one before, and the first on a stored tensor. */
+struct chain {
+    const struct scattered *links[LONGEST_CHAIN]; /* the last first */
+    int length;
+};
+
+struct node *trace_scatter(struct trace *t, struct node *x, int axis, struct node *indices,
+                           struct node *values, enum scattering how) {
+    struct node *result = scatter_along(x, axis, indices, values, how);
+    if (result != x)
+        TRACE_PUSH(t, t->scatters,
+                   (struct scattered){result, x, indices, values, axis, how, t->graph.attempt.at});
+    return result;
+}
+
+static struct node *root_of(const struct chain *chain) {
+    return chain->links[chain->length - 1]->x;
+}
+
+static size_t bytes_of(const struct node *node) {
+    return (size_t)node_count(node) * dtype_size(node->is.dtype);
+}
+
+/* NULL unless the node is the end of a chain that changes at most half of a large tensor. */
+static const struct chain *find_chain(struct trace *t, const struct scattered *const *by_result,
+                                      struct node *node) {
+    struct chain chain = {0};
+    double changed = 0;
+    for (const struct scattered *link; chain.length < LONGEST_CHAIN && (link = by_result[node->id]);
+         node = link->x) {
+        if (chain.length && link->axis != chain.links[0]->axis) return NULL;
+        chain.links[chain.length++] = link;
+        changed += (double)bytes_of(link->values) + (double)node_count(link->indices) * sizeof(int64_t);
+    }
+    if (!chain.length || node->is.kind != NODE_STORED || bytes_of(node) < SMALLEST_PATCHED ||
+        2 * changed > (double)bytes_of(node))
+        return NULL;
+    struct chain *found = TRACE_ARRAY(t, 1, struct chain);
+    *found = chain;
+    return found;
+}
+
+/* For each node, whether it would still be computed if all those chains became patches. */
+static const bool *find_needed(struct trace *t, const struct chain *const *chains) {
+    bool *needed = TRACE_ARRAY(t, t->graph.nodes.count, bool);
+    for (int i = 0; i < t->results.count; i++) {
+        const struct traced_result *result = &t->results.items[i];
+        if (!chains[i] || result->in_reply) needed[result->node->id] = true;
+        if (result->count) needed[result->count->id] = true;
+        for (int j = 0; chains[i] && j < chains[i]->length; j++)
+            needed[chains[i]->links[j]->indices->id] = needed[chains[i]->links[j]->values->id] = true;
+    }
+    for (int id = t->graph.nodes.count; id--;) {
+        const struct node *node = t->graph.nodes.items[id];
+        for (int i = 0; needed[id] && i < node->input_count; i++)
+            if (node->in[i]) needed[node->in[i]->id] = true;
+    }
+    return needed;
+}
+
+static bool is_read(const struct chain *chain, const bool *needed) {
+    for (int i = 0; i < chain->length; i++)
+        if (needed[node_source(chain->links[i]->result)->id]) return true;
+    return false;
+}
+
+static struct node *sorted_indices(const struct chain *chain) {
+    struct node *pieces[LONGEST_CHAIN];
+    for (int i = 0; i < chain->length; i++) pieces[i] = graph_cast(chain->links[i]->indices, DT_U64);
+    struct node *all = chain->length > 1 ? graph_concat(pieces, chain->length, 0) : *pieces;
+    return sort_rows(all, node_count(all), false).values;
+}
+
+static struct node *changed_slices(const struct chain *chain, struct node *sorted) {
+    int axis = chain->links[0]->axis;
+    struct node *slices = trace_take(view_around(root_of(chain), axis), graph_cast(sorted, DT_I64), 1);
+    for (int i = chain->length; i--;) {
+        const struct scattered *link = chain->links[i];
+        struct node *up_to = graph_search(sorted, graph_cast(link->indices, DT_U64));
+        slices = scatter_along(slices, 1, graph_map(F_SUBTRACT, up_to, graph_whole(up_to, 1), NULL),
+                               view_around(link->values, axis), link->how);
+    }
+    return slices;
+}
+
+static void make_patch(struct trace *t, int result, const struct chain *chain) {
+    struct node *sorted = sorted_indices(chain);
+    struct patch patch = {(int)root_of(chain)->is.index, t->results.items[result].kept,
+                          t->request->program->stores.count + t->patches.count, t->graph.attempt.at.line};
+    t->results.items[result].node = changed_slices(chain, sorted);
+    TRACE_PUSH(t, t->results, (struct traced_result){"", sorted, .kept = patch.indices});
+    TRACE_PUSH(t, t->patches, patch);
+}
+
+void trace_find_patches(struct trace *t) {
+    if (!t->request->takes_patches || t->is_cut || !t->scatters.count) return;
+    t->graph.is_traced = true;
+    int count = t->results.count;
+    const struct scattered **by_result = TRACE_ARRAY(t, t->graph.nodes.count, const struct scattered *);
+    const struct chain **chains = TRACE_ARRAY(t, count, const struct chain *);
+    for (int i = 0; i < t->scatters.count; i++)
+        by_result[t->scatters.items[i].result->id] = &t->scatters.items[i];
+    for (int i = 0; i < count; i++)
+        if (t->results.items[i].kept >= 0) chains[i] = find_chain(t, by_result, t->results.items[i].node);
+    const bool *needed = find_needed(t, chains);
+    for (int i = 0; i < count; i++) {
+        if (!chains[i]) continue;
+        const struct node *root = root_of(chains[i]);
+        t->graph.attempt.at = chains[i]->links[0]->at;
+        if (is_read(chains[i], needed))
+            graph_remark(
+                &t->graph,
+                "the stored tensor '%.60s' is copied whole in each run, which is %zu bytes; its rows "
+                "would change in place if the request did not read the result",
+                program_operand_name(t->request->program, (int)root->is.index), bytes_of(root));
+        else
+            make_patch(t, i, chains[i]);
+    }
+    t->graph.attempt.at = (struct location){0};
+}
