@@ -39,7 +39,7 @@ memcheck() {
 }
 
 for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places storage \
-    {product,row,scatter,conv,attention}_sweep; do
+    placed_attention {product,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done
 job cuda_device test_cuda_device
@@ -51,6 +51,7 @@ done
 memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
 memcheck places test_places gpu
+memcheck placed_attention test_placed_attention gpu
 memcheck engine test_engine gpu
 memcheck overwrites api_overwrites 'a_change*'
 memcheck masks api_calls 'masks*'

@@ -66,4 +66,13 @@ static bool run_attention(const struct cpu_context *cpu, const struct step *step
                     &work);
 }
 
+static bool run_placed(const struct cpu_context *cpu, const struct step *step) {
+    for (int i = ATTENTION_K; i <= ATTENTION_V; i++) {
+        const struct argument *x = attention_deposit_of(&step->call, i);
+        if (x && !cpu_write_at_places(cpu, step, x, x + 1)) return false;
+    }
+    return run_attention(cpu, step);
+}
+
 const struct cpu_routine cpu_attention = {{"attention", attention_fits_blocks}, run_attention};
+const struct cpu_routine cpu_placed_attention = {{"placed_attention", attention_fits_blocks}, run_placed};

@@ -1,5 +1,7 @@
 #include "kernels/cpu/attention_block.h"
 
+#include "kernels/routines/places.h"
+
 enum { FEWEST_BLOCK_ROWS = 32, WIDEST = 2048, FLOPS_PER_WEIGHT = 128 };
 
 bool attention_fits_blocks(const struct target *target, const struct routine_call *call) {
@@ -13,11 +15,20 @@ static struct block_tensor tensor_of(const struct cpu_context *cpu, const struct
     return (struct block_tensor){cpu_argument(cpu, x), attention_strides_of(x, interleaved), x->type.dtype};
 }
 
+static struct block_tensor input_of(const struct cpu_context *cpu, const struct routine_call *call,
+                                    int which) {
+    if (!attention_is_placed(call, which)) return tensor_of(cpu, &call->inputs[which], false);
+    struct argument x = attention_operand(call, which);
+    x.request_stride = call->inputs[which].request_stride;
+    return (struct block_tensor){cpu_argument(cpu, &call->inputs[which]), attention_strides_of(&x, false),
+                                 x.type.dtype, true, x.layout.offset};
+}
+
 struct attention_work attention_work_of(const struct cpu_context *cpu, const struct step *step,
                                         int64_t threads) {
     const struct routine_call *call = &step->call;
     struct attention_work work = {cpu, attention_sizes_of(call), attention_form_of(call->settings)};
-    for (int i = 0; i < call->input_count; i++) work.inputs[i] = tensor_of(cpu, &call->inputs[i], false);
+    for (int i = 0; i < call->input_count; i++) work.inputs[i] = input_of(cpu, call, i);
     for (int i = 0; i < call->output_count; i++)
         work.outputs[i] = tensor_of(cpu, &call->outputs[i], work.form.interleaved);
     work.wide = dtype_widened(work.inputs->dtype);
@@ -65,9 +76,10 @@ void block_close(struct block *b) {
 static char *element_at(const struct block *b, const struct block_tensor *x, int64_t head, int64_t row,
                         int64_t column) {
     const struct attention_strides *s = &x->stride;
-    int64_t offset =
-        b->request * s->request + b->batch * s->batch + head * s->head + row * s->row + column * s->column;
-    return x->address + offset * (int64_t)dtype_size(x->dtype);
+    int64_t size = (int64_t)dtype_size(x->dtype), own = b->request * s->request;
+    char *start = x->is_placed ? place_address((const int64_t *)x->address + own) : x->address + own * size;
+    return start +
+           (x->offset + b->batch * s->batch + head * s->head + row * s->row + column * s->column) * size;
 }
 
 char *block_key_at(const struct block *b, const struct block_tensor *x, int64_t key) {

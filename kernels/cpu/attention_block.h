@@ -14,13 +14,15 @@ struct block_tensor {
     char *address;
     struct attention_strides stride;
     enum dtype dtype;
+    bool is_placed; /* then the address and the request's stride are those of places */
+    int64_t offset; /* from a place's address */
 };
 
 struct attention_work {
     const struct cpu_context *cpu;
     struct attention_sizes n;
     struct attention_form form;
-    struct block_tensor inputs[ATTENTION_PULL + 1], outputs[ATTENTION_V + 1];
+    struct block_tensor inputs[PLACED_ATTENTION_INPUTS], outputs[ATTENTION_V + 1];
     enum dtype wide; /* of all buffers */
     const struct row_loops *loops;
     int64_t heads, rows; /* the heads of keys in all requests, and the rows of each */

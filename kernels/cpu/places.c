@@ -116,12 +116,17 @@ static bool run_fetch(const struct cpu_context *cpu, const struct step *step) {
     return transfer(step, (struct transfer){cpu, step->call.outputs, step->call.inputs, .fetches = true});
 }
 
+bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step, const struct argument *x,
+                         const struct argument *place) {
+    return transfer(step, (struct transfer){cpu, x, place});
+}
+
 static bool run_deposit(const struct cpu_context *cpu, const struct step *step) {
     const struct argument *in = step->call.inputs, *out = step->call.outputs;
     for (int64_t request = 0; request < run_requests(cpu->run, step); request++)
         memcpy(of_request(cpu, out, request), of_request(cpu, &in[DEPOSIT_THEN], request),
                argument_bytes(out));
-    return transfer(step, (struct transfer){cpu, &in[DEPOSIT_X], &in[DEPOSIT_PLACE]});
+    return cpu_write_at_places(cpu, step, &in[DEPOSIT_X], &in[DEPOSIT_PLACE]);
 }
 
 static bool run_append(const struct cpu_context *cpu, const struct step *step) {

@@ -47,6 +47,10 @@ struct cpu_routine {
     bool (*run)(const struct cpu_context *cpu, const struct step *step);
 };
 
+/* Writes each request's x at its place. False at the deadline. */
+bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step, const struct argument *x,
+                         const struct argument *place);
+
 /* Each is defined as cpu_NAME. */
 #define CPU_ROUTINES(X)   \
     X(matmul)             \
@@ -54,6 +58,7 @@ struct cpu_routine {
     X(conv)               \
     X(attention)          \
     X(attention_gradient) \
+    X(placed_attention)   \
     X(sort)               \
     X(scan)               \
     X(scatter)            \

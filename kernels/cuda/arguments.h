@@ -7,7 +7,7 @@
 #include <stdint.h>
 #endif
 
-enum { WARP = 32 };
+enum { WARP = 32, TICKETS = 1024 /* of a stream, as launch.h describes */ };
 
 /* For n below 2^31, n / value is (multiplier * n / 2^32 + n) >> shift. */
 struct divisor {

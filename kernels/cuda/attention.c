@@ -8,15 +8,39 @@ enum { MERGING_WARPS = 4, MAP_RANK = 5 };
 
 static size_t workspace(const struct target *target, const struct routine_call *call) {
     struct attention_geometry g = attention_geometry_choose(target, call);
-    int64_t splits = attention_splits(target, call, &g, 1);
+    int64_t splits = attention_cut_keys(target, call, &g, 1).splits;
     return splits > 1 ? (size_t)(g.packs * g.rows * splits) * attention_record_bytes(call) : 0;
+}
+
+static struct attention_tensor tensor_at(char *address, const struct argument *x, bool interleaved) {
+    struct attention_strides s = attention_strides_of(x, interleaved);
+    return (struct attention_tensor){address, s.request, s.batch, s.head, (int32_t)s.row, (int32_t)s.column};
 }
 
 static struct attention_tensor tensor_of(const struct launch *launch, const struct argument *x,
                                          bool interleaved) {
-    struct attention_strides s = attention_strides_of(x, interleaved);
-    return (struct attention_tensor){launch_argument(launch, x), s.request, s.batch, s.head, (int32_t)s.row,
-                                     (int32_t)s.column};
+    return tensor_at(launch_argument(launch, x), x, interleaved);
+}
+
+static struct attention_tensor keys_of(const struct launch *launch, const struct routine_call *call,
+                                       int which) {
+    struct argument x = attention_operand(call, which);
+    if (!attention_is_placed(call, which)) return tensor_of(launch, &x, false);
+    return tensor_at(device_address((CUdeviceptr)x.layout.offset * dtype_size(x.type.dtype)), &x, false);
+}
+
+static struct attention_words words_of(const struct launch *launch, const struct argument *x) {
+    return (struct attention_words){(const int64_t *)launch_argument(launch, x), x->request_stride};
+}
+
+static struct attention_deposit deposit_of(const struct launch *launch, const struct routine_call *call,
+                                           int which) {
+    const struct argument *x = attention_deposit_of(call, which);
+    if (!x) return (struct attention_deposit){0};
+    return (struct attention_deposit){{launch_argument(launch, x), x->request_stride},
+                                      words_of(launch, x + 1),
+                                      (int32_t)x->type.shape.rank,
+                                      (int32_t)(argument_bytes(x) / 16)};
 }
 
 static struct attention_arguments arguments_of(const struct launch *launch, const struct step *step,
@@ -26,12 +50,19 @@ static struct attention_arguments arguments_of(const struct launch *launch, cons
     struct attention_form form = attention_form_of(step->call.settings);
     return (struct attention_arguments){
         .q = tensor_of(launch, &in[ATTENTION_Q], false),
-        .k = tensor_of(launch, &in[ATTENTION_K], false),
-        .v = tensor_of(launch, &in[ATTENTION_V], false),
+        .k = keys_of(launch, &step->call, ATTENTION_K),
+        .v = keys_of(launch, &step->call, ATTENTION_V),
         .mask = tensor_of(launch, &in[ATTENTION_MASK], false),
         .scale = tensor_of(launch, &in[ATTENTION_SCALE], false),
         .out = tensor_of(launch, step->call.outputs, form.interleaved),
+        .query_count = words_of(launch, &in[ATTENTION_QUERY_COUNT]),
+        .key_count = words_of(launch, &in[ATTENTION_KEY_COUNT]),
+        .k_place = words_of(launch, &in[ATTENTION_K]),
+        .v_place = words_of(launch, &in[ATTENTION_V]),
+        .deposits = {deposit_of(launch, &step->call, ATTENTION_K),
+                     deposit_of(launch, &step->call, ATTENTION_V)},
         .records = (float *)launch_address(launch, step->workspace),
+        .tickets = launch->tickets,
         .factor = (float)form.factor,
         .fill = (float)form.fill,
         .unseen = form.strict ? NAN : 0,
@@ -58,14 +89,16 @@ static bool launch_tiled(const struct launch *launch, const struct step *step,
                          const struct attention_geometry *g, struct error *err) {
     struct attention_arguments arguments = arguments_of(launch, step, g);
     int64_t requests = run_requests(launch->run, step), packs = g->packs * requests;
-    int64_t splits =
-        launch->parts > 1 ? 1 : attention_splits(launch->libraries->target, &step->call, g, requests);
+    struct attention_cut cut = attention_cut_keys(launch->libraries->target, &step->call, g, requests);
+    int64_t splits = launch->parts > 1 ? 1 : cut.splits;
+    arguments.unsplit_keys = (int32_t)cut.unsplit_keys;
+    arguments.least_stretch = (int32_t)cut.least_stretch;
     arguments.stretch = (int32_t)ROUND_UP(CEIL_DIV(arguments.keys, splits), (int64_t)g->keys * g->key_warps);
     arguments.splits = CEIL_DIV(arguments.keys, arguments.stretch);
-    struct grid grid = {take_share(launch, &arguments, packs * g->row_blocks * arguments.splits),
+    struct grid grid = {take_share(launch, &arguments, packs * g->row_blocks) * arguments.splits,
                         g->row_warps * g->key_warps * WARP, g->shared_bytes};
     if (!launch_generated(launch, 0, grid, &arguments, err)) return false;
-    if (arguments.splits == 1) return true;
+    if (arguments.splits == 1 || g->merges_itself) return true;
     arguments.end = (int32_t)(packs * g->rows);
     return launch_generated(launch, 1,
                             (struct grid){CEIL_DIV(arguments.end, MERGING_WARPS), MERGING_WARPS * WARP},
@@ -137,6 +170,16 @@ const struct cuda_routine cuda_attention = {{"attention", attention_has_kernel, 
                                             .launch = launch_attention,
                                             .splits = true,
                                             .generate = attention_generate};
+
+/* Hopper's kernel needs addresses that the host knows, and gains more than a fetch costs. */
+static bool follows_places(const struct target *target, const struct routine_call *call) {
+    return attention_has_kernel(target, call) && !attention_geometry_choose(target, call).on_hopper;
+}
+
+const struct cuda_routine cuda_placed_attention = {{"placed_attention", follows_places, workspace},
+                                                   .launch = launch_attention,
+                                                   .splits = true,
+                                                   .generate = attention_generate};
 
 static size_t gradient_workspace(const struct target *target, const struct routine_call *call) {
     struct attention_geometry g = attention_geometry_choose(target, call);

@@ -22,17 +22,34 @@ struct attention_tensor {
     int32_t row, column;
 };
 
+/* A count or a place for each request. */
+struct attention_words {
+    const int64_t *address;
+    int64_t request;
+};
+
+struct attention_deposit {
+    struct attention_tensor x; /* dense, in whole chunks of 16 bytes */
+    struct attention_words place;
+    int32_t rank, chunks;
+};
+
 struct attention_arguments {
     struct attention_tensor q, k, v, mask, scale, out;
-    float *records; /* [packs, rows, splits] of them */
+    struct attention_words query_count, key_count;
+    struct attention_words k_place, v_place; /* with one, the tensor's address counts from the place's */
+    struct attention_deposit deposits[2];
+    float *records;    /* [packs, rows, splits] of them */
+    uint32_t *tickets; /* for each pack, how many of its splits have ended; 0 between launches */
     float factor, fill;
     float unseen; /* what a query that sees no key gives */
     int32_t batch, packs_in_batch, packs_per_key_head;
-    int32_t rows, keys;      /* of a pack */
-    int32_t row_blocks;      /* of a pack */
-    int32_t splits, stretch; /* each split has a stretch of the keys */
-    int32_t packs, section;  /* Hopper works on a section of packs at a time, so that their keys stay in L2 */
-    int32_t first, end;      /* of the pieces of work that this launch does */
+    int32_t rows, keys;                  /* of a pack, with its padding */
+    int32_t row_blocks;                  /* of a pack */
+    int32_t splits, stretch;             /* each split has a stretch of the keys */
+    int32_t unsplit_keys, least_stretch; /* by which a kernel splits a count of keys for itself */
+    int32_t packs, section; /* Hopper works on a section of packs at a time, so that their keys stay in L2 */
+    int32_t first, end;     /* of the pieces of work that this launch does */
 };
 
 /* A row's weights are share * exp(score - base). */

@@ -1,5 +1,6 @@
 #include "kernels/cuda/attention_geometry.h"
 
+#include "kernels/cuda/arguments.h"
 #include "kernels/cuda/attention_arguments.h"
 #include "kernels/cuda/compiler.h"
 
@@ -7,27 +8,37 @@
 
 enum { AMPERE = 80, WIDEST = 256, MOST_ROWS = 1 << 30, MOST_SPLITS = 64 };
 
-/* Of what a block reads: less is not worth a second kernel, and a split gets at least the second. */
-#define UNSPLIT_BYTES (192 * KIB)
-#define SPLIT_BYTES (64 * KIB)
+/* Of what a block reads. */
+enum {
+    SPLIT_BYTES = 64 << 10,      /* the least that a split gets */
+    UNSPLIT_BYTES = 128 << 10,   /* less is not worth a merge */
+    UNMERGED_BYTES = 192 << 10,  /* nor this a second kernel */
+    STRAGGLER_BYTES = 512 << 10, /* nor this more blocks than the device holds */
+};
 
 static int64_t element_bytes(const struct routine_call *call) {
     return (int64_t)dtype_size(call->inputs->type.dtype);
 }
 
-static bool is_aligned(const struct argument *x) {
-    struct attention_strides s = attention_strides_of(x, false);
-    int64_t all = x->layout.offset | s.request | s.batch | s.head | s.row | argument_row_length(x);
-    return all * (int64_t)dtype_size(x->type.dtype) % 16 == 0;
+static struct attention_strides strides_of(const struct routine_call *call, int which) {
+    struct argument x = attention_operand(call, which);
+    return attention_strides_of(&x, false);
 }
 
-static bool fits_tensor_map(const struct argument *x) {
-    struct attention_strides s = attention_strides_of(x, false);
+static bool is_aligned(const struct routine_call *call, int which) {
+    struct argument x = attention_operand(call, which);
+    struct attention_strides s = strides_of(call, which);
+    int64_t all = x.layout.offset | s.request | s.batch | s.head | s.row | argument_row_length(&x);
+    return all * element_bytes(call) % 16 == 0;
+}
+
+static bool fits_tensor_map(const struct routine_call *call, int which) {
+    struct attention_strides s = strides_of(call, which);
     return s.batch >= 0 && s.head >= 0 && s.row > 0;
 }
 
 static bool is_gradient(const struct routine_call *call) {
-    return call->input_count > ATTENTION_FLOW;
+    return call->output_count > 1;
 }
 
 static size_t tiled_bytes(const struct routine_call *call, const struct attention_geometry *g) {
@@ -78,15 +89,16 @@ static void choose_tiled(const struct target *target, const struct routine_call 
     while (tiled_bytes(call, g) > target->shared_bytes && shrink(g)) {
     }
     g->shared_bytes = tiled_bytes(call, g);
+    g->merges_itself = g->key_warps > 1;
 }
 
 static bool suits_hopper(const struct target *target, const struct routine_call *call,
                          const struct attention_geometry *g) {
     struct attention_sizes n = attention_sizes_of(call);
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
-        if (!fits_tensor_map(&call->inputs[i])) return false;
+        if (!fits_tensor_map(call, i)) return false;
     if (is_gradient(call) &&
-        (!fits_tensor_map(&call->inputs[ATTENTION_FLOW]) || GREATER(n.width, n.value_width) > 128))
+        (!fits_tensor_map(call, ATTENTION_FLOW) || GREATER(n.width, n.value_width) > 128))
         return false;
     int64_t blocks = n.batch * n.key_heads * n.group * CEIL_DIV(n.queries, 64);
     bool wants_splits = !is_gradient(call) && 2 * blocks < target->processors && n.keys > 2048;
@@ -134,8 +146,8 @@ struct attention_geometry attention_geometry_choose(const struct target *target,
     struct attention_sizes n = attention_sizes_of(call);
     struct attention_geometry g = {.tensor_cores = element_bytes(call) == 2 && target->architecture >= AMPERE,
                                    true};
-    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) g.aligned &= is_aligned(&call->inputs[i]);
-    if (is_gradient(call)) g.aligned &= is_aligned(&call->inputs[ATTENTION_FLOW]);
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) g.aligned &= is_aligned(call, i);
+    if (is_gradient(call)) g.aligned &= is_aligned(call, ATTENTION_FLOW);
     (suits_hopper(target, call, &g) ? choose_hopper : choose_tiled)(target, call, &g);
     g.packs = n.batch * n.key_heads * n.group / g.packed;
     g.row_blocks = CEIL_DIV(g.rows, attention_block_rows(&g));
@@ -144,11 +156,8 @@ struct attention_geometry attention_geometry_choose(const struct target *target,
 
 bool attention_has_kernel(const struct target *target, const struct routine_call *call) {
     struct attention_sizes n = attention_sizes_of(call);
-    if (argument_is_given(&call->inputs[ATTENTION_QUERY_COUNT]) ||
-        argument_is_given(&call->inputs[ATTENTION_KEY_COUNT]))
-        return false;
     for (int i = 0; i < call->input_count; i++) {
-        struct attention_strides s = attention_strides_of(&call->inputs[i], false);
+        struct attention_strides s = strides_of(call, i);
         if (llabs(s.row) > INT32_MAX || llabs(s.column) > INT32_MAX) return false;
     }
     return call->inputs->type.dtype != DT_F64 && GREATER(n.width, n.value_width) <= WIDEST &&
@@ -157,15 +166,26 @@ bool attention_has_kernel(const struct target *target, const struct routine_call
            attention_geometry_choose(target, call).shared_bytes <= target->shared_bytes;
 }
 
-int64_t attention_splits(const struct target *target, const struct routine_call *call,
-                         const struct attention_geometry *g, int64_t requests) {
+/* What a key costs a block, as the bytes that it could read in that time. */
+static int64_t key_bytes(const struct routine_call *call, const struct attention_geometry *g) {
     struct attention_sizes n = attention_sizes_of(call);
-    int64_t bytes = n.keys * (n.width + n.value_width) * element_bytes(call);
-    if (g->key_warps == 1) bytes *= g->tensor_cores ? 2 : 8; /* its products take longer than its reads */
-    if (g->on_hopper || bytes <= (int64_t)UNSPLIT_BYTES) return 1;
-    int64_t resident = (int64_t)target->processors * (g->key_warps > 1 ? 1 : 2);
-    int64_t wanted = resident / (g->packs * g->row_blocks * requests);
-    return GREATER(LESSER(LESSER(wanted, MOST_SPLITS), bytes / (int64_t)SPLIT_BYTES), 1);
+    int64_t slowness = g->key_warps > 1 ? 1 : g->tensor_cores ? 2 : 8; /* of its products, beside its reads */
+    return (n.width + n.value_width) * element_bytes(call) * slowness;
+}
+
+struct attention_cut attention_cut_keys(const struct target *target, const struct routine_call *call,
+                                        const struct attention_geometry *g, int64_t requests) {
+    int64_t keys = attention_sizes_of(call).keys, pieces = g->packs * g->row_blocks * requests;
+    int64_t wanted = (int64_t)target->processors * (g->key_warps > 1 ? 1 : 2) / pieces;
+    int64_t unsplit_bytes = g->merges_itself ? UNSPLIT_BYTES : UNMERGED_BYTES;
+    /* Even on a full device, a long request among short ones would leave its blocks running alone. */
+    if (wanted < 2 && g->merges_itself && pieces <= TICKETS &&
+        argument_is_given(&call->inputs[ATTENTION_KEY_COUNT]))
+        wanted = 2, unsplit_bytes = STRAGGLER_BYTES;
+    struct attention_cut cut = {1, unsplit_bytes / key_bytes(call, g), SPLIT_BYTES / key_bytes(call, g)};
+    if (!g->on_hopper && keys > cut.unsplit_keys)
+        cut.splits = GREATER(LESSER(LESSER(wanted, MOST_SPLITS), keys / cut.least_stretch), 1);
+    return cut;
 }
 
 size_t attention_record_bytes(const struct routine_call *call) {

@@ -15,6 +15,7 @@ struct attention_geometry {
     int keys;                 /* that a warp takes at a time */
     int stages, own_stages;   /* of the tiles that pass, and on Hopper of those that a piece keeps */
     bool takes_turns;         /* on Hopper: whether the groups of warps start products by turns */
+    bool merges_itself;       /* the last split of the keys to end joins them all, and not a second kernel */
     size_t shared_bytes;
     int64_t packs, rows, row_blocks; /* the packs of a request, and the rows and blocks of a pack */
 };
@@ -23,10 +24,14 @@ bool attention_has_kernel(const struct target *target, const struct routine_call
 struct attention_geometry attention_geometry_choose(const struct target *target,
                                                     const struct routine_call *call);
 
-/* Into how many stretches the keys are cut, so that few rows still fill the device. It falls as requests
- * grow. */
-int64_t attention_splits(const struct target *target, const struct routine_call *call,
-                         const struct attention_geometry *g, int64_t requests);
+/* How the keys are cut into stretches, so that few rows still fill the device. */
+struct attention_cut {
+    int64_t splits;                      /* of the padded keys; it falls as requests grow */
+    int64_t unsplit_keys, least_stretch; /* a request with fewer real keys has fewer splits */
+};
+
+struct attention_cut attention_cut_keys(const struct target *target, const struct routine_call *call,
+                                        const struct attention_geometry *g, int64_t requests);
 size_t attention_record_bytes(const struct routine_call *call);
 
 static inline int attention_block_rows(const struct attention_geometry *g) {

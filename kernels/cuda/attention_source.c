@@ -50,6 +50,12 @@ static void define_problem(struct text *source, const struct routine_call *call,
         "constexpr bool CAUSAL = %d, FOLDS = %d, HAS_MASK = %d, MASK_IS_DENSE = %d, MASK_IS_OF_KEYS = %d;\n",
         attention_form_of(call->settings).causal, folds(call), argument_is_given(mask), s.column == 1,
         mask_is_of_keys(call, g));
+    text_printf(source,
+                "constexpr bool COUNTS_QUERIES = %d, COUNTS_KEYS = %d, K_AT_PLACE = %d, V_AT_PLACE = %d;\n",
+                argument_is_given(&call->inputs[ATTENTION_QUERY_COUNT]),
+                argument_is_given(&call->inputs[ATTENTION_KEY_COUNT]), attention_is_placed(call, ATTENTION_K),
+                attention_is_placed(call, ATTENTION_V));
+    text_printf(source, "constexpr int SPLIT_STEP = %d;\n", g->keys * g->key_warps);
 }
 
 static void define_tiles(struct text *source, const struct routine_call *call,
@@ -70,14 +76,17 @@ static void include(struct text *source, const char *kernel) {
 
 void attention_generate(const struct target *target, const struct routine_call *call, struct text *sources) {
     struct attention_geometry g = attention_geometry_choose(target, call);
-    bool splits = attention_splits(target, call, &g, 1) > 1;
+    bool splits = attention_cut_keys(target, call, &g, 1).splits > 1;
     define_problem(sources, call, &g);
     define_tiles(sources, call, &g);
-    if (!g.on_hopper)
-        text_printf(sources, "constexpr int KEY_WARPS = %d;\nconstexpr bool SPLITS = %d;\n", g.key_warps,
-                    splits);
+    if (!g.on_hopper) {
+        bool deposits = attention_deposit_of(call, ATTENTION_K) || attention_deposit_of(call, ATTENTION_V);
+        text_printf(sources, "constexpr int KEY_WARPS = %d, DEPOSITED_AXES = %d;\n", g.key_warps,
+                    deposits ? MOST_DEPOSITED_AXES : 0);
+        text_printf(sources, "constexpr bool SPLITS = %d, MERGES_ITSELF = %d;\n", splits, g.merges_itself);
+    }
     include(sources, g.on_hopper ? "hopper" : "tiled");
-    if (!splits) return;
+    if (!splits || g.merges_itself) return;
     define_problem(&sources[1], call, &g);
     include(&sources[1], "merge");
 }

@@ -23,6 +23,7 @@ struct launch {
     CUstream stream;
     struct libraries *libraries;
     void *library_workspace; /* the stream's own */
+    uint32_t *tickets; /* its counters, by which blocks find the last to end; a kernel leaves them at 0 */
     /* The driver loads code only while the whole device is idle, and holds up every launch until then. So
      * that one request's new kernel does not stall all others behind a long step, such a step is launched in
      * parts. */

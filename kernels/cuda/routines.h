@@ -21,6 +21,7 @@ struct cuda_routine {
     X(int8_matmul)        \
     X(attention)          \
     X(attention_gradient) \
+    X(placed_attention)   \
     X(conv)               \
     X(conv_transpose)     \
     X(conv_weights)       \

@@ -1,5 +1,6 @@
 #include "kernels/cuda/stream.h"
 
+#include "kernels/cuda/arguments.h"
 #include "proto/fault.h"
 
 #include <math.h>
@@ -14,6 +15,8 @@ CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct li
     for (int i = 0; !result && i < 2; i++) result = cuEventCreate(&stream->timers[i], CU_EVENT_DEFAULT);
     if (!result) result = cuMemHostAlloc(&staging, STAGING_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
     if (!result) result = cuMemAlloc(&mirror, STAGING_BYTES + libraries->blas.workspace_bytes);
+    if (!result) result = cuMemAlloc(&stream->tickets, TICKETS * sizeof(uint32_t));
+    if (!result) result = cuMemsetD32Async(stream->tickets, 0, TICKETS, handle);
     stream->handle = handle;
     stream->staging = staging;
     stream->mirror = device_address(mirror);
@@ -25,6 +28,7 @@ void cuda_stream_close(struct cuda_stream *stream) {
     if (!stream->handle) return;
     cuStreamSynchronize(stream->handle);
     if (stream->mirror) cuMemFree(device_pointer(stream->mirror));
+    if (stream->tickets) cuMemFree(stream->tickets);
     if (stream->staging) cuMemFreeHost(stream->staging);
     if (stream->done) cuEventDestroy(stream->done);
     for (int i = 0; i < 2 && stream->timers[i]; i++) cuEventDestroy(stream->timers[i]);
@@ -172,6 +176,7 @@ bool cuda_stream_submit(struct cuda_stream *stream, const struct run *run, int f
                         struct error *err) {
     stream->launch =
         (struct launch){run, .stream = stream->handle, stream->libraries, stream->mirror + STAGING_BYTES};
+    stream->launch.tickets = (uint32_t *)device_address(stream->tickets);
     for (enum region region = REGION_IN; region < REGION_SCRATCH; region++)
         stream->launch.blocks[region] = block_for(stream, run, region);
     stream->step = first;

@@ -12,6 +12,7 @@ struct cuda_stream {
     CUevent timers[2]; /* around what was last launched, in a run that is timed */
     char *staging;     /* pinned, and at the same address on the device */
     char *mirror;      /* on the device, and followed there by cuBLASLt's workspace */
+    CUdeviceptr tickets;
     struct libraries *libraries;
     struct launch launch;
     int step, end;  /* the steps that were submitted and are not wholly launched yet */

@@ -10,14 +10,15 @@ struct rewriter;
  * which may be a view, or NULL. */
 typedef struct node *rewrite_rule(const struct rewriter *r, struct node *node);
 
-/* Each makes one pass, in this order. */
+/* Each makes one pass, in this order. `places` is last, since what it makes depends on how its inputs lie. */
 #define REWRITES(X)  \
     X(depthwise)     \
     X(conv_epilogue) \
     X(attention)     \
     X(small_product) \
     X(thin_product)  \
-    X(epilogue)
+    X(epilogue)      \
+    X(places)
 #define AS_RULE_DECLARATION(name) rewrite_rule rewrite_##name;
 REWRITES(AS_RULE_DECLARATION)
 

@@ -27,15 +27,19 @@ struct work attention_cost(const struct routine_call *call) {
     struct work work = {(double)argument_bytes(call->outputs),
                         .flops = 2 * pairs * (double)(n.batch * n.key_heads * n.group) *
                                  (double)(n.width + n.value_width)};
-    for (int i = 0; i < call->input_count; i++) work.bytes += (double)argument_bytes(&call->inputs[i]);
+    for (int i = 0; i < call->input_count; i++) {
+        struct argument x = attention_operand(call, i);
+        work.bytes += (double)argument_bytes(&x);
+    }
     return work;
 }
 
 void attention_summarise(struct text *out, const struct routine_call *call) {
     const struct argument *mask = &call->inputs[ATTENTION_MASK];
+    struct argument v = attention_operand(call, ATTENTION_V);
     tensor_type_print(out, &call->inputs[ATTENTION_Q].type);
     text_put(out, " on ");
-    shape_print(out, &call->inputs[ATTENTION_V].type.shape);
+    shape_print(out, &v.type.shape);
     if (attention_form_of(call->settings).causal) text_put(out, ", causal");
     if (!argument_is_given(mask)) return;
     text_put(out, ", mask ");

@@ -27,6 +27,25 @@ enum attention_input {
  * The padding of all its inputs but the mask must be zeros, and that of its outputs may be anything. */
 enum { ATTENTION_FLOW = ATTENTION_INPUTS, ATTENTION_PULL };
 
+/* placed_attention has the same inputs and settings too, but k or v may be a place. Two more settings each
+ * then give its shape and its layout, as an offset and strides from the place's address. Before reading, it
+ * may do a deposit for each: of a dense x, in whole and aligned chunks of 16 bytes. */
+enum {
+    ATTENTION_NEW_K = ATTENTION_INPUTS,
+    ATTENTION_K_TAIL,
+    ATTENTION_NEW_V,
+    ATTENTION_V_TAIL,
+    PLACED_ATTENTION_INPUTS
+};
+enum {
+    ATTENTION_K_SHAPE = 5,
+    ATTENTION_K_LAYOUT,
+    ATTENTION_V_SHAPE,
+    ATTENTION_V_LAYOUT,
+    PLACED_ATTENTION_SETTINGS
+};
+enum { MOST_DEPOSITED_AXES = 4, MOST_DEPOSITED_BYTES = 8192 };
+
 #define ATTENTION_TENSORS "q, k, v, mask = None, scale = None, query_count = None, key_count = None, "
 #define ATTENTION_SETTINGS "factor: int, fill: int, causal: flag, strict: flag, interleaved: flag"
 
@@ -40,9 +59,9 @@ struct attention_form {
     bool interleaved; /* outputs are [batch, length, heads, width] */
 };
 
-extern const struct routine attention_routine, attention_gradient_routine;
+extern const struct routine attention_routine, attention_gradient_routine, placed_attention_routine;
 
-/* The rules that the two share. */
+/* The rules that they share. */
 struct node *attention_with_dense_rows(struct node *x);
 struct tensor_type attention_output_type(const struct routine_call *call, enum attention_input like,
                                          int64_t width);
@@ -74,14 +93,36 @@ static inline struct attention_form attention_form_of(const struct shape *settin
                                    *settings[3].dim, *settings[4].dim};
 }
 
+static inline bool attention_is_placed(const struct routine_call *call, int which) {
+    return call->setting_count == PLACED_ATTENTION_SETTINGS &&
+           (which == ATTENTION_K || which == ATTENTION_V) &&
+           call->settings[which == ATTENTION_K ? ATTENTION_K_SHAPE : ATTENTION_V_SHAPE].rank;
+}
+
+/* The input, or the tensor that is read through it if it is a place. */
+static inline struct argument attention_operand(const struct routine_call *call, int which) {
+    if (!attention_is_placed(call, which)) return call->inputs[which];
+    const struct shape *shape = &call->settings[which == ATTENTION_K ? ATTENTION_K_SHAPE : ATTENTION_V_SHAPE];
+    const int64_t *at = shape[1].dim;
+    return (struct argument){
+        {call->inputs->type.dtype, *shape}, {at[0], {at[1], at[2], at[3], at[4]}}, .buffer = -1};
+}
+
+/* For k or v: x and its place, or NULL if the call deposits none. */
+static inline const struct argument *attention_deposit_of(const struct routine_call *call, int which) {
+    if (!attention_is_placed(call, which)) return NULL;
+    const struct argument *x = &call->inputs[which == ATTENTION_K ? ATTENTION_NEW_K : ATTENTION_NEW_V];
+    return argument_is_given(x) ? x : NULL;
+}
+
 struct attention_sizes {
     int64_t batch, key_heads, group; /* a group is the query heads that one head of keys serves */
     int64_t queries, keys, width, value_width;
 };
 
 static inline struct attention_sizes attention_sizes_of(const struct routine_call *call) {
-    const int64_t *q = call->inputs[ATTENTION_Q].type.shape.dim,
-                  *v = call->inputs[ATTENTION_V].type.shape.dim;
+    struct argument values = attention_operand(call, ATTENTION_V);
+    const int64_t *q = call->inputs[ATTENTION_Q].type.shape.dim, *v = values.type.shape.dim;
     return (struct attention_sizes){q[0], v[1], q[1] / v[1], q[2], v[2], q[3], v[3]};
 }
 

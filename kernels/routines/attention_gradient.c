@@ -91,7 +91,9 @@ void attention_derivative(const struct node *call, const struct flow *out, const
         struct node *finite = hides ? graph_map(F_ISFINITE, inputs[i], NULL, NULL) : NULL;
         inputs[i] = graph_only_where(both(finite, real_rows(call, i)), inputs[i]);
     }
-    inputs[ATTENTION_FLOW] = by_heads(out->gradient, form);
+    struct node *flow = by_heads(out->gradient, form);
+    inputs[ATTENTION_FLOW] =
+        graph_only_where(attention_is_real(inputs[ATTENTION_QUERY_COUNT], flow, 2), flow);
     inputs[ATTENTION_PULL] =
         graph_only_where(attention_is_real(inputs[ATTENTION_QUERY_COUNT], pull, 2), pull);
     struct node **gradients =

@@ -13,14 +13,16 @@ struct kernel_case {
     const struct target *target;
     enum dtype dtype, mask;
     int64_t queries, keys, width;
+    bool counts;
 };
 
 static const struct kernel_case cases[] = {
     {"tiled", &turing, DT_BF16, DT_BOOL, 40, 40, 32},
     {"gradient_kv", &turing, DT_F32, DT_F32, 40, 40, 16},
-    {"merge", &ampere, DT_F16, DT_NONE, 1, 9000, 20},
+    {"tiled", &ampere, DT_F16, DT_NONE, 1, 9000, 20, true},
+    {"merge", &ampere, DT_F16, DT_NONE, 20, 9000, 20, true},
     {"gradient_kv", &ampere, DT_BF16, DT_NONE, 40, 40, 32},
-    {"hopper", &hopper, DT_F16, DT_NONE, 4000, 4000, 64},
+    {"hopper", &hopper, DT_F16, DT_NONE, 4000, 4000, 64, true},
 };
 
 struct described {
@@ -38,6 +40,8 @@ static const struct routine_call *describe(struct described *d, const struct ker
     struct argument q = dense(c->dtype, c->queries, c->width), k = dense(c->dtype, c->keys, c->width);
     *d = (struct described){
         {q, k, k, dense(c->mask, c->queries, c->keys), [ATTENTION_FLOW] = q, dense(DT_F32, c->queries, 1)}};
+    for (int i = ATTENTION_QUERY_COUNT; i <= ATTENTION_KEY_COUNT; i++)
+        d->inputs[i].type.dtype = c->counts ? DT_I64 : DT_NONE;
     memcpy(d->settings[0].dim, &(double){0.5}, sizeof(double));
     memcpy(d->settings[1].dim, &(double){-INFINITY}, sizeof(double));
     d->settings[2].dim[0] = true;

@@ -222,7 +222,7 @@ static void check_case(struct harness *tested, const struct attention_case *c, u
     struct text program = program_of(c, NULL), plan = {0};
     struct test_request *requests = must_alloc(MOST_REQUESTS, sizeof *requests);
     struct test_reply got[MOST_REQUESTS], want;
-    struct counts real[MOST_REQUESTS];
+    struct counts real[MOST_REQUESTS] = {0};
     for (int i = 0; i < c->requests; i++)
         real[i] = fill_request(&requests[i], c, seed, seed + 1 + (uint64_t)i);
     harness_run(tested, &(struct test_program){program.data, .listing = &plan}, requests, c->requests, got);
@@ -292,6 +292,13 @@ static const struct attention_case large_cases[] = {
     {DT_F16, 50, 12, 1, 100, 100, 64, 40, UNMASKED, false, false, "None", INTERLEAVED, 1},
     {DT_F16, 1, 2, 1, 150, 150, 8, 64, UNMASKED, true, false, "1e12", PLAIN, 1},
     {DT_F16, 1, 2, 4, 1, 9000, 8, 64, UNMASKED, false, false, "1e12", PLAIN, 1},
+    {DT_F16, 2, 7, 2, 520, 1300, 64, 64, UNMASKED, true, false, "None", PLAIN, 3, .counting = COUNTS_BOTH},
+    {DT_BF16, 1, 9, 4, 520, 520, 192, 192, KEEPS_KEYS, false, true, "None", PLAIN, 3,
+     .counting = COUNTS_BOTH},
+    {DT_F16, 1, 6, 3, 700, 700, 64, 64, UNMASKED, true, false, "None", INTERLEAVED, 3, false, true,
+     COUNTS_BOTH},
+    {DT_F16, 1, 2, 1, 150, 9000, 64, 64, UNMASKED, true, false, "None", PLAIN, 3, .counting = COUNTS_BOTH},
+    {DT_BF16, 5, 8, 4, 1, 4000, 64, 64, UNMASKED, false, false, "None", PLAIN, 3, .counting = COUNTS_KEYS},
 };
 
 static void check_large(void *context, size_t index, struct text *complaint) {

@@ -20,7 +20,7 @@ template <int COLUMNS> struct QueryGradient {
 
     __forceinline__ QueryGradient(const GradientArguments &all, const Problem &p, int first_row)
         : all(all), softmax(p, first_row) {
-        EACH_ROW (r) pull[r] = *p.row_of<float>(all.pull, min(softmax.row(r), p.args.rows - 1));
+        EACH_ROW (r) pull[r] = *p.row_of<float>(all.pull, min(softmax.row(r), p.rows - 1));
     }
 
     /* From the products of flows and values, once the tile is weighed. The sums are then ready for them. */
@@ -39,7 +39,7 @@ template <int COLUMNS> struct QueryGradient {
             if (lane() % 4 == 0)
                 *statistics_of(all, pack, softmax.row(r)) = {base_of(softmax.peak[r]), share, pull[r]};
         }
-        store_rows<WIDTH>(sums, p.args.rows - softmax.first_row,
+        store_rows<WIDTH>(sums, p.rows - softmax.first_row,
                           [&](int i) { return p.row_of<Element>(p.args.out, softmax.first_row + i); });
     }
 };
@@ -53,14 +53,14 @@ SHARED void score_transposed(Scores &s, const Problem &p, int first_key, int fir
         if constexpr (HAS_MASK)
             EACH_COLUMN (tile, c, KEYS) {
                 const Mask *mask = p.row_of<Mask>(
-                    p.args.mask, MASK_IS_OF_KEYS ? 0 : min(own_row + 8 * tile + c, p.args.rows - 1));
+                    p.args.mask, MASK_IS_OF_KEYS ? 0 : min(own_row + 8 * tile + c, p.rows - 1));
                 s.at(r, tile, c) =
                     p.masked(s.at(r, tile, c), p.mask_at(mask, min(first_key + lane_row(r), p.keys - 1)));
             }
     }
-    if (first_row >= p.first_row_seeing(first_key + WARP_ROWS - 1) && first_row + KEYS <= p.args.rows) return;
+    if (first_row >= p.first_row_seeing(first_key + WARP_ROWS - 1) && first_row + KEYS <= p.rows) return;
     EACH_ROW (r) {
-        int from = p.first_row_seeing(first_key + lane_row(r)) - own_row, to = p.args.rows - own_row;
+        int from = p.first_row_seeing(first_key + lane_row(r)) - own_row, to = p.rows - own_row;
         EACH_COLUMN (tile, c, KEYS)
             if (8 * tile + c < from || 8 * tile + c >= to) s.at(r, tile, c) = -INFINITY;
     }

@@ -16,6 +16,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     const int block_keys = blockDim.x / WARP * WARP_ROWS, own_key = warp_number() * WARP_ROWS;
     const int block_key = piece % args.row_blocks * block_keys, first_key = block_key + own_key;
     const Problem p(args, pack);
+    if (COUNTS_KEYS && block_key >= p.keys) return;
 
     Stage *stages = (Stage *)shared;
     Element *k = (Element *)(stages + STAGES), *v = k + block_keys * PITCH;
@@ -27,10 +28,10 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
         copy_queries<WIDTH>(stages[stage].q, KEYS, p, args.q, row);
         copy_queries<VALUE_WIDTH>(stages[stage].flow, KEYS, p, all.flow, row);
         for (int i = threadIdx.x; i < KEYS; i += blockDim.x)
-            copy_chunk(&stages[stage].statistics[i], statistics + i, row + i < args.rows);
+            copy_chunk(&stages[stage].statistics[i], statistics + i, row + i < p.rows);
     };
     stream<KEYS>(
-        p.first_row_seeing(block_key), args.rows, fetch, [](int) {},
+        p.first_row_seeing(block_key), p.rows, fetch, [](int) {},
         [&](int row, int stage) {
             if (first_key >= p.keys || row + KEYS <= p.first_row_seeing(first_key)) return;
             Scores weights = {}, slopes = {};

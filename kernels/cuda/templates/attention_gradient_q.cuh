@@ -12,13 +12,14 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     const int block_rows = blockDim.x / WARP * WARP_ROWS, own_row = warp_number() * WARP_ROWS;
     const int first_row = (args.row_blocks - 1 - piece % args.row_blocks) * block_rows;
     const Problem p(args, pack);
+    if (COUNTS_QUERIES && first_row >= p.rows) return;
     const int end_key = p.key_end(first_row + block_rows - 1);
 
     Element *stages = (Element *)shared, *q = stages + STAGES * STAGE, *flow = q + block_rows * PITCH;
     copy_queries<WIDTH>(q, block_rows, p, args.q, first_row);
     copy_queries<VALUE_WIDTH>(flow, block_rows, p, all.flow, first_row);
     QueryGradient<PADDED_WIDTH> g(all, p, first_row + own_row);
-    const int own_end = g.softmax.first_row < args.rows ? p.key_end(g.softmax.first_row + WARP_ROWS - 1) : 0;
+    const int own_end = g.softmax.first_row < p.rows ? p.key_end(g.softmax.first_row + WARP_ROWS - 1) : 0;
     auto fetch = [&](int key, int stage) { copy_keys(stages + stage * STAGE, KEYS, p, key, end_key); };
     stream<KEYS>(
         0, end_key, fetch, [&](int key) { g.softmax.look_ahead(key); },

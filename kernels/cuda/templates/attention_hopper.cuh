@@ -16,13 +16,12 @@ struct Rings {
 };
 
 SHARED void fetch_all(const HopperArguments &args, const Rings &rings) {
-    unsigned nth = 0;
-    for (int round = 0; Piece::exists(args.common, round); round++) {
+    EACH_PIECE (args.common, false) {
         const Piece piece(args.common, round);
         const Problem p(args.common, piece.pack);
         int key = piece.last_tile(p);
         rings.k.fetch(nth, args.maps[MAP_K], p.args.k, p, p.key_head, key);
-        rings.q.fetch(round, args.maps[MAP_Q], p.args.q, p, p.head, piece.first_row);
+        rings.q.fetch(own, args.maps[MAP_Q], p.args.q, p, p.head, piece.first_row);
         _Pragma("unroll 1") for (; key >= 0; key -= KEYS, nth++) {
             if (key) rings.k.fetch(nth + 1, args.maps[MAP_K], p.args.k, p, p.key_head, key - KEYS);
             rings.v.fetch(nth, args.maps[MAP_V], p.args.v, p, p.key_head, key);
@@ -61,9 +60,19 @@ SHARED void store_results(const HopperArguments &args, const Softmax &softmax, S
     softmax.mend(spoiled);
 }
 
-SHARED void release_queries(const Rings &rings, int round) {
+SHARED void release_queries(const Rings &rings, int own) {
     await_boxes_read();
-    rings.q.release(round);
+    rings.q.release(own);
+}
+
+/* A weight of 0 does not stop a NaN in the padding. Each group clears it all, so as to wait for no other. */
+SHARED void clear_values_from(uint32_t v, int real_rows, int group) {
+    UNROLL for (int panel = 0; panel < VALUE_PANELS; panel++)
+        _Pragma("unroll 1") for (int at = real_rows * PANEL_ROW_BYTES + threadIdx.x % GROUP_THREADS * 16;
+                                 at < KEYS * PANEL_ROW_BYTES; at += GROUP_THREADS * 16)
+            clear_chunk(v + panel * KEYS * PANEL_ROW_BYTES + at);
+    publish_boxes();
+    meet_at<GROUP_THREADS>(1 + GROUPS + group);
 }
 
 SHARED void compute_all(const HopperArguments &args, const Rings &rings, int warp) {
@@ -71,9 +80,9 @@ SHARED void compute_all(const HopperArguments &args, const Rings &rings, int war
     Scores scores;
     Weights weights;
     if (group == GROUPS - 1) pass_turn(group);
-    for (unsigned round = 0, nth = 0; Piece::exists(args.common, round); round++, nth++) {
-        if (OWN_STAGES == 1 && round) release_queries(rings, round - 1);
-        const uint32_t q = rings.q.await_own(round, warp);
+    EACH_PIECE (args.common, false) {
+        if (OWN_STAGES == 1 && own) release_queries(rings, own - 1);
+        const uint32_t q = rings.q.await_own(own, warp);
         start_scores<PADDED_WIDTH>(scores, q, rings.k.await(nth));
         const Piece piece(args.common, round);
         const Problem p(args.common, piece.pack);
@@ -85,7 +94,8 @@ SHARED void compute_all(const HopperArguments &args, const Rings &rings, int war
         rings.k.release(nth);
         softmax.weigh(scores, key);
         weights.round(scores);
-        if (OWN_STAGES > 1 && round) release_queries(rings, round - 1);
+        if (OWN_STAGES > 1 && own) release_queries(rings, own - 1);
+        if (COUNTS_KEYS && key + KEYS > p.keys) clear_values_from(rings.v.await(nth), p.keys - key, group);
         Sums sums = {};
         pin(sums.x[0]);
         _Pragma("unroll 1") for (key -= KEYS; key >= 0; key -= KEYS, nth++) {
@@ -112,7 +122,7 @@ SHARED void compute_all(const HopperArguments &args, const Rings &rings, int war
         start_values(sums, weights, rings.v.await(nth));
         await_products<0>();
         pin(sums.x[0]);
-        rings.v.release(nth);
+        rings.v.release(nth++);
         store_results(args, softmax, sums, q, warp);
     }
     await_boxes_read();

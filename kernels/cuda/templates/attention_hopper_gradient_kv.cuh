@@ -18,14 +18,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     const Ring<KEYS, VALUE_PANELS, STAGES> flows(layout);
 
     auto fetch = [&] {
-        for (unsigned round = 0, nth = 0; Piece::exists(args, round); round++) {
+        EACH_PIECE (args, true) {
             const Piece piece(args, round, false);
             const Problem p(args, piece.pack * group);
-            keys.fetch(round, hopper.maps[MAP_K], args.k, p, p.key_head, piece.first_row);
-            values.fetch(round, hopper.maps[MAP_V], args.v, p, p.key_head, piece.first_row);
+            keys.fetch(own, hopper.maps[MAP_K], args.k, p, p.key_head, piece.first_row);
+            values.fetch(own, hopper.maps[MAP_V], args.v, p, p.key_head, piece.first_row);
             _Pragma("unroll 1") for (int member = 0; member < group; member++)
                 _Pragma("unroll 1") for (int row = p.first_row_seeing(piece.first_row) / KEYS * KEYS;
-                                         row < args.rows; row += KEYS, nth++) {
+                                         row < p.rows; row += KEYS, nth++) {
                 queries.fetch(nth, hopper.maps[MAP_Q], args.q, p, p.head + member, row, sizeof *statistics);
                 copy_bytes(shared_address(statistics[nth % STAGES]),
                            statistics_of(all, piece.pack * group + member, row), sizeof *statistics,
@@ -35,16 +35,16 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
         }
     };
     divide_work(fetch, [&](int warp) {
-        for (unsigned round = 0, nth = 0; Piece::exists(args, round); round++) {
+        EACH_PIECE (args, true) {
             const Piece piece(args, round, false);
             const int first_key = piece.first_row + warp * WARP_ROWS;
             Problem p(args, piece.pack * group);
             Tiles<PANELS *PANEL> dk = {};
             Tiles<VALUE_PANELS *PANEL> dv = {};
-            const uint32_t k = keys.await_own(round, warp), v = values.await_own(round, warp);
+            const uint32_t k = keys.await_own(own, warp), v = values.await_own(own, warp);
             _Pragma("unroll 1") for (int member = 0; member < group; member++, p.head++)
                 _Pragma("unroll 1") for (int row = p.first_row_seeing(piece.first_row) / KEYS * KEYS;
-                                         row < args.rows; row += KEYS, nth++) {
+                                         row < p.rows; row += KEYS, nth++) {
                 Scores weights, slopes;
                 Weights rounded_weights, rounded_slopes;
                 const uint32_t q = queries.await(nth), flow = flows.await(nth);
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
                 pin(dv.x[0]), pin(dk.x[0]);
                 queries.release(nth), flows.release(nth);
             }
-            keys.release(round), values.release(round);
+            keys.release(own), values.release(own);
             finish_keys(all, p, first_key, dk, dv);
         }
     });

@@ -14,11 +14,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     const Ring<KEYS, VALUE_PANELS, STAGES> values(layout);
 
     auto fetch = [&] {
-        for (unsigned round = 0, nth = 0; Piece::exists(args, round); round++) {
+        EACH_PIECE (args, false) {
             const Piece piece(args, round);
             const Problem p(args, piece.pack);
-            queries.fetch(round, hopper.maps[MAP_Q], args.q, p, p.head, piece.first_row);
-            flows.fetch(round, hopper.maps[MAP_RESULT], all.flow, p, p.head, piece.first_row);
+            queries.fetch(own, hopper.maps[MAP_Q], args.q, p, p.head, piece.first_row);
+            flows.fetch(own, hopper.maps[MAP_RESULT], all.flow, p, p.head, piece.first_row);
             _Pragma("unroll 1") for (int key = piece.last_tile(p); key >= 0; key -= KEYS, nth++) {
                 keys.fetch(nth, hopper.maps[MAP_K], args.k, p, p.key_head, key);
                 values.fetch(nth, hopper.maps[MAP_V], args.v, p, p.key_head, key);
@@ -26,11 +26,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
         }
     };
     divide_work(fetch, [&](int warp) {
-        for (unsigned round = 0, nth = 0; Piece::exists(args, round); round++) {
+        EACH_PIECE (args, false) {
             const Piece piece(args, round);
             const Problem p(args, piece.pack);
             QueryGradient<PANELS * PANEL> g(all, p, piece.first_row + warp * WARP_ROWS);
-            const uint32_t q = queries.await_own(round, warp), flow = flows.await_own(round, warp);
+            const uint32_t q = queries.await_own(own, warp), flow = flows.await_own(own, warp);
             _Pragma("unroll 1") for (int key = piece.last_tile(p); key >= 0; key -= KEYS, nth++) {
                 Scores weights, slopes;
                 Weights rounded;
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1)
                 await_products<0>();
                 pin(slopes.x[0]);
                 values.release(nth);
-                if (!key) queries.release(round), flows.release(round);
+                if (!key) queries.release(own), flows.release(own);
                 g.make_slopes(slopes, weights);
                 rounded.round(slopes);
                 pin(g.sums.x[0]);

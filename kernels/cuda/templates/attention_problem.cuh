@@ -56,20 +56,29 @@ SHARED float weight_under(float peak, float base) {
     return power_of_two(FOLDS ? peak - base : (peak - base) * LOG2_E);
 }
 
-/* One pack. Nothing else knows where a request's tensors lie or how many keys it has. */
+/* One pack. Nothing else knows where a request's tensors lie or how much of them is real. */
 struct Problem {
     const Arguments &args;
     int request, batch, head, key_head;
-    int keys;
+    int rows, keys;             /* without the padding */
+    int64_t k_origin, v_origin; /* from which their addresses count */
     float scale;
 
-    __forceinline__ Problem(const Arguments &args, unsigned pack) : args(args), keys(args.keys) {
+    __forceinline__ Problem(const Arguments &args, unsigned pack) : args(args) {
         unsigned sequence = pack / args.packs_in_batch, within = pack % args.packs_in_batch;
         request = sequence / args.batch;
         batch = sequence % args.batch;
         head = within * PACKED;
         key_head = within / args.packs_per_key_head;
+        rows = COUNTS_QUERIES ? (int)*own(args.query_count) * PACKED : args.rows;
+        keys = COUNTS_KEYS ? (int)*own(args.key_count) : args.keys;
+        k_origin = K_AT_PLACE ? *own(args.k_place) : 0;
+        v_origin = V_AT_PLACE ? *own(args.v_place) : 0;
         scale = !FOLDS && args.scale.address ? args.factor * *start<float>(args.scale, 0) : args.factor;
+    }
+
+    __forceinline__ const int64_t *own(const attention_words &words) const {
+        return words.address + request * words.request;
     }
 
     template <class T> __forceinline__ T *start(const attention_tensor &x, int of_head) const {
@@ -80,18 +89,26 @@ struct Problem {
         return start<Element>(x, key_head) + (int64_t)key * x.row;
     }
 
+    __forceinline__ const Element *k_row(int key) const {
+        return (const Element *)((char *)key_of(args.k, key) + k_origin);
+    }
+
+    __forceinline__ const Element *v_row(int key) const {
+        return (const Element *)((char *)key_of(args.v, key) + v_origin);
+    }
+
     template <class T> __forceinline__ T *row_of(const attention_tensor &x, unsigned row) const {
         return start<T>(x, head + row % PACKED) + (int64_t)(int)(row / PACKED) * x.row;
     }
 
     /* The row sees no key from this one on. It may be negative. */
     __forceinline__ int key_end(int row) const {
-        return CAUSAL ? min(keys, keys - args.rows / PACKED + row / PACKED + 1) : keys;
+        return CAUSAL ? min(keys, keys - rows / PACKED + row / PACKED + 1) : keys;
     }
 
     /* No row before this one sees the key. */
     __forceinline__ int first_row_seeing(int key) const {
-        return CAUSAL ? max(min(key, keys) - keys + args.rows / PACKED, 0) * PACKED : 0;
+        return CAUSAL ? max(min(key, keys) - keys + rows / PACKED, 0) * PACKED : 0;
     }
 
     __forceinline__ Mask mask_at(const Mask *row, int key) const {
@@ -138,7 +155,7 @@ SHARED void mend_row(const Problem &p, int row) {
         int key = first + lane();
         float score = -INFINITY;
         if (key < p.key_end(row)) {
-            const Element *k = p.key_of(p.args.k, key);
+            const Element *k = p.k_row(key);
             score = 0;
             _Pragma("unroll 4") for (int i = 0; i < WIDTH; i++) score = fmaf(q[i], k[i], score);
             score *= p.scale;
@@ -153,11 +170,25 @@ SHARED void mend_row(const Problem &p, int row) {
         _Pragma("unroll 1") for (unsigned seen = __ballot_sync(ALL_LANES, score != -INFINITY); seen;
                                  seen &= seen - 1) {
             int nth = __ffs(seen) - 1;
-            whole.add(__shfl_sync(ALL_LANES, weight, nth), p.key_of(p.args.v, first + nth));
+            whole.add(__shfl_sync(ALL_LANES, weight, nth), p.v_row(first + nth));
         }
     }
     whole.store(p.row_of<Element>(p.args.out, row), normaliser(p, whole.total));
 }
+
+/* How a pack's real keys are cut. The launch has room for all of its padding, so some splits may get none. */
+struct Splits {
+    int count, stretch;
+
+    __forceinline__ explicit Splits(const Problem &p) : count(p.args.splits), stretch(p.args.stretch) {
+        if constexpr (!COUNTS_KEYS) return;
+        unsigned steps = (p.keys + SPLIT_STEP - 1) / SPLIT_STEP;
+        unsigned wanted = p.keys <= p.args.unsplit_keys ? 1 : min(count, p.keys / p.args.least_stretch);
+        unsigned each = wanted > 1 ? (steps + wanted - 1) / wanted : steps;
+        count = wanted > 1 ? (steps + each - 1) / each : 1;
+        stretch = each * SPLIT_STEP;
+    }
+};
 
 SHARED float *record_of(const Arguments &args, int pack, int row, int split) {
     return args.records + (((int64_t)pack * args.rows + row) * args.splits + split) * RECORD;

@@ -40,7 +40,7 @@ SHARED void copy_rows(Element *tile, int count, int present, Source source) {
 
 /* A pair of tiles: rows of k and then those of v, from the key `first` to before `end`. */
 SHARED void copy_keys(Element *tiles, int count, const Problem &p, int first, int end) {
-    const Element *k = p.key_of(p.args.k, first), *v = p.key_of(p.args.v, first);
+    const Element *k = p.k_row(first), *v = p.v_row(first);
     copy_rows<WIDTH>(tiles, count, end - first, [&](int i) { return k + (int64_t)i * p.args.k.row; });
     copy_rows<VALUE_WIDTH>(tiles + count * PITCH, count, end - first,
                            [&](int i) { return v + (int64_t)i * p.args.v.row; });
@@ -48,8 +48,7 @@ SHARED void copy_keys(Element *tiles, int count, const Problem &p, int first, in
 
 template <int COLUMNS>
 SHARED void copy_queries(Element *tile, int count, const Problem &p, const attention_tensor &x, int first) {
-    copy_rows<COLUMNS>(tile, count, p.args.rows - first,
-                       [&](int i) { return p.row_of<Element>(x, first + i); });
+    copy_rows<COLUMNS>(tile, count, p.rows - first, [&](int i) { return p.row_of<Element>(x, first + i); });
 }
 
 template <int PENDING> SHARED void await_copies() {

@@ -83,6 +83,16 @@ struct Piece {
         return number(args, round) < args.end;
     }
 
+    /* The first round from this one on whose piece is not all padding. A block skips the others. */
+    SHARED int next_real(const Arguments &args, int round, bool of_keys = false) {
+        _Pragma("unroll 1") for (; (of_keys ? COUNTS_KEYS : COUNTS_QUERIES) && exists(args, round); round++) {
+            const Piece piece(args, round, !of_keys);
+            const Problem p(args, piece.pack * (of_keys ? args.packs_per_key_head : 1));
+            if (piece.first_row < (of_keys ? p.keys : p.rows)) break;
+        }
+        return round;
+    }
+
     __forceinline__ Piece(const Arguments &args, int round, bool last_is_longest = true) {
         unsigned blocks = args.row_blocks,
                  first_pack = number(args, round) / (args.section * blocks) * args.section;
@@ -98,6 +108,11 @@ struct Piece {
         return max(p.key_end(first_row + BLOCK_ROWS - 1) - 1, 0) / KEYS * KEYS;
     }
 };
+
+/* `own` counts the pieces that the block takes, and `nth` is for the tiles that pass. */
+#define EACH_PIECE(args, of_keys)                                                                           \
+    for (unsigned round = Piece::next_real(args, 0, of_keys), own = 0, nth = 0; Piece::exists(args, round); \
+         round = Piece::next_real(args, round + 1, of_keys), own++)
 
 /* s = own @ passing.T, for tiles of BLOCK_ROWS and of KEYS rows. */
 template <int DEPTH> SHARED void start_scores(Scores &s, uint32_t own, uint32_t passing) {

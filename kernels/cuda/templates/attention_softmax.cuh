@@ -29,19 +29,19 @@ struct Softmax {
     }
 
     __forceinline__ const Mask *mask_row(int r) const {
-        return p.row_of<Mask>(p.args.mask, MASK_IS_OF_KEYS ? 0 : min(row(r), p.args.rows - 1));
+        return p.row_of<Mask>(p.args.mask, MASK_IS_OF_KEYS ? 0 : min(row(r), p.rows - 1));
     }
 
     /* Starts to read the mask of the tile that is to be weighed next. */
     __forceinline__ void look_ahead(int first_key) {
         if constexpr (HAS_MASK && MASK_IS_OF_KEYS) {
             UNROLL for (int word = 0; word < KEY_WORDS; word++) key_mask[word] =
-                p.mask_at(mask_row(0), min(first_key + word * WARP + lane(), p.keys - 1));
+                p.mask_at(mask_row(0), min(first_key + word * WARP + lane(), p.args.keys - 1));
         } else if constexpr (MASK_IN_CHUNKS) {
             EACH_ROW (r)
                 UNROLL for (int word = 0; word < KEY_WORDS; word++) mask_chunks[r][word] =
                     *(const EightMasks *)(mask_row(r) +
-                                          min(first_key + word * WARP + 8 * (lane() % 4), p.keys - 8));
+                                          min(first_key + word * WARP + 8 * (lane() % 4), p.args.keys - 8));
         }
     }
 
@@ -138,7 +138,7 @@ struct Softmax {
     template <class Place> __forceinline__ void write_records(Sums &sums, Place place) const {
         EACH_ROW (r) {
             float whole = sum_of<4>(total[r]);
-            if (row(r) >= p.args.rows) continue;
+            if (row(r) >= p.rows) continue;
             float *record = place(row(r));
             if (lane() % 4 == 0) record[RECORD_PEAK] = peak[r], record[RECORD_TOTAL] = whole;
             UNROLL for (int tile = 0; tile < PADDED_VALUE_WIDTH / 8; tile++) *
@@ -154,13 +154,13 @@ struct Softmax {
             float whole = sum_of<4>(total[r]), columns[2] = {};
             EACH_COLUMN (tile, c, PADDED_VALUE_WIDTH) columns[c] += sums.at(r, tile, c);
             sums.scale_row(r, normaliser(p, whole));
-            spoiled |= (needs_mending(peak[r], whole, columns[0] + columns[1]) && row(r) < p.args.rows) << r;
+            spoiled |= (needs_mending(peak[r], whole, columns[0] + columns[1]) && row(r) < p.rows) << r;
         }
         return spoiled;
     }
 
     __forceinline__ void store(Sums &sums) const {
-        store_rows<VALUE_WIDTH>(sums, p.args.rows - first_row,
+        store_rows<VALUE_WIDTH>(sums, p.rows - first_row,
                                 [&](int i) { return p.row_of<Element>(p.args.out, first_row + i); });
     }
 

@@ -65,7 +65,11 @@ SHARED void store_box(uint32_t from, const tensor_map &map, int c0, int c1, int 
                  : "memory");
 }
 
-/* Lets a warp's boxes be stored, once it has written them. */
+SHARED void clear_chunk(uint32_t at) {
+    asm volatile("st.shared.v4.b32 [%0], {0, 0, 0, 0};" ::"r"(at) : "memory");
+}
+
+/* Lets a warp's boxes be stored or multiplied, once it has written them. */
 SHARED void publish_boxes() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncwarp();

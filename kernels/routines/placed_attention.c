@@ -1,0 +1,25 @@
+/* Attention that reads k, v or both through places, as attention.h describes. Only a rewrite makes it. */
+#include "kernels/routines/attention.h"
+
+static void arrange(struct node **inputs) {
+    (void)inputs; /* attention, fetch and deposit have done so */
+}
+
+static void infer(struct routine_call *call) {
+    attention_routine.infer(call);
+}
+
+static void summarise(struct text *out, const struct routine_call *call) {
+    attention_summarise(out, call);
+    for (enum attention_input i = ATTENTION_K; i <= ATTENTION_V; i++)
+        if (attention_deposit_of(call, i)) text_printf(out, ", deposits %c", "qkv"[i]);
+}
+
+const struct routine placed_attention_routine = {
+    "placed_attention",
+    ATTENTION_TENSORS "new_k = None, k_tail = None, new_v = None, v_tail = None, " ATTENTION_SETTINGS
+                      ", k_shape: ints, k_layout: ints, v_shape: ints, v_layout: ints",
+    .arrange = arrange,
+    infer,
+    attention_cost,
+    .summarise = summarise};
