@@ -1,4 +1,5 @@
 /* What happens to requests while the device is busy: the whole server in this process, on a held device. */
+#include "server/sessions/gate.h"
 #include "tests/api/support/embedded.h"
 #include "tests/api/support/files.h"
 #include "tests/api/support/puppet.h"
@@ -12,12 +13,16 @@
 static struct service *service;
 static struct backend *device;
 
-/* With one stream, and n = 0 in a session. */
-static void start(char *flag) {
-    device = puppet_open(1, 1e-6);
+/* With n = 0 in a session. */
+static void start_with_streams(int streams, char *flag) {
+    device = puppet_open(streams, 1e-6);
     service = embedded_start(device, flag);
     EXCHANGE("a session", "PUT " SESSION, NULL, 201);
     EXCHANGE("a counter", "PUT " SESSION "/tensors/n", N_IS(0), 201);
+}
+
+static void start(char *flag) {
+    start_with_streams(1, flag);
 }
 
 static int stop(void **state) {
@@ -230,6 +235,82 @@ static void an_upload_waits_to_be_transposed_without_a_thread(void **state) {
     EXCHANGE("in order", "GET " SESSION "/tensors/x?format=raw", NULL, 200, "abcdef");
 }
 
+#define AUDIT "astype(max(db), `int64`) + n"
+enum { DB_BYTES = 1000000 };
+
+struct contest {
+    int reader, writer;
+};
+
+/* A reader of db is held on the device, and the plan of an overwrite has run beside it. */
+static struct contest overwrite_under_a_reader(char *flag, bool has_room_to_copy) {
+    static char zeros[DB_BYTES];
+    start_with_streams(2, flag);
+    EXCHANGE("db", RAW_UPLOAD("db", 1000000), zeros, 201, NULL, "Content-Type: application/octet-stream",
+             .length = sizeof zeros);
+    if (!has_room_to_copy) service->memory->limit = DB_BYTES * 3 / 2;
+    struct contest wires = {run_and_hold(AUDIT)};
+    int free_stream = puppet_batch(device, 0) > 0;
+    wires.writer =
+        wire_request(RUN, "{'program': 'db = index_copy(db, 5, 1); n += 10', 'store': ['db', 'n']}");
+    puppet_expect_held(device, 2);
+    puppet_release(device, free_stream, ERR_NONE);
+    return wires;
+}
+
+static int wait_at_gate(const char *body) {
+    struct binding db = {"db"};
+    struct session *session = registry_find(&service->default_tenant->sessions, "s", &(struct error){0});
+    assert_true(session_read(session, &db, 1, &(struct error){0}));
+    session_release(session);
+    tensor_release(db.tensor); /* its name keeps it */
+    AWAIT(!gate_is_open(db.tensor));
+    int wire = wire_request(RUN, body);
+    AWAIT(scheduler_depth(service->scheduler) == 3);
+    return wire;
+}
+
+static void an_overwrite_waits_for_earlier_readers_and_later_ones_wait_for_it(void **state) {
+    (void)state;
+    struct contest wires = overwrite_under_a_reader("--worker-threads=1", false);
+    int later = wait_at_gate(AUDIT);
+    EXCHANGE("the only worker is free", "GET " SESSION "/tensors", NULL, 200);
+    EXCHANGE("nothing is stored yet", GET_N, NULL, 200, N_IS(0));
+    puppet_let_go(device);
+    wire_expect(wires.reader, 200, RESULT(int64, "[]", "0"));
+    wire_expect(wires.writer, 200, NULL);
+    wire_expect(later, 200, RESULT(int64, "[]", "11"));
+}
+
+static void an_overwrite_copies_rather_than_wait_for_a_long_reader(void **state) {
+    (void)state;
+    struct contest wires = overwrite_under_a_reader("--worker-threads=1", true);
+    wire_expect(wires.writer, 200, NULL);
+    puppet_let_go(device);
+    wire_expect(wires.reader, 200, RESULT(int64, "[]", "0"));
+    EXCHANGE("the new rows", RUN, AUDIT, 200, RESULT(int64, "[]", "11"));
+}
+
+static void an_overwrite_that_is_given_up_opens_the_gate(void **state) {
+    (void)state;
+    struct contest wires = overwrite_under_a_reader("--worker-threads=1", false);
+    int later = wait_at_gate("db[5] + n"); /* short work, which any stream takes */
+    close(wires.writer);
+    puppet_expect_held(device, 2);
+    puppet_let_go(device);
+    wire_expect(later, 200, RESULT(int64, "[]", "0"));
+    wire_expect(wires.reader, 200, RESULT(int64, "[]", "0"));
+}
+
+static void an_overwrite_that_times_out_changes_nothing(void **state) {
+    (void)state;
+    struct contest wires = overwrite_under_a_reader("--request-timeout=1", false);
+    wire_expect(wires.writer, 503, PROBLEM(timeout, ""));
+    close(wires.reader);
+    puppet_let_go(device);
+    EXCHANGE("the old rows", RUN, AUDIT, 200, RESULT(int64, "[]", "0"));
+}
+
 static void draining_lets_running_requests_finish(void **state) {
     (void)state;
     start("--drain-timeout=1000");
@@ -282,6 +363,10 @@ int main(void) {
         cmocka_unit_test_teardown(an_upload_waits_for_memory_no_longer_than_its_timeout, stop),
         cmocka_unit_test_teardown(a_large_result_waits_for_its_room_without_a_thread, stop),
         cmocka_unit_test_teardown(an_upload_waits_to_be_transposed_without_a_thread, stop),
+        cmocka_unit_test_teardown(an_overwrite_waits_for_earlier_readers_and_later_ones_wait_for_it, stop),
+        cmocka_unit_test_teardown(an_overwrite_copies_rather_than_wait_for_a_long_reader, stop),
+        cmocka_unit_test_teardown(an_overwrite_that_is_given_up_opens_the_gate, stop),
+        cmocka_unit_test_teardown(an_overwrite_that_times_out_changes_nothing, stop),
         cmocka_unit_test_teardown(draining_lets_running_requests_finish, stop),
         cmocka_unit_test_teardown(past_the_drain_timeout_what_has_not_started_is_refused, stop),
         cmocka_unit_test_teardown(a_lost_device_fails_requests_and_health_checks, stop),

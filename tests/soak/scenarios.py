@@ -12,6 +12,7 @@ from connection import PATIENCE_SECONDS, Connection, Refused, check
 MAIN, BALLAST = "/v1/sessions/main", "/v1/sessions/ballast"
 MODEL, MODEL_VERSIONS = "/v1/sessions/main:model", 3
 STORED = ("200", "201")
+LEDGER_ROWS = 512  # enough for them to change in place
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
 HOST_MEMORY_LIMIT = 12 << 20  # small, so that what requests hold cannot pass for growth
 SCENARIOS = {}  # function: weight
@@ -55,6 +56,7 @@ class Tenant:
             await link.call(f"PUT {session}", want=STORED)
         await link.call(f"PUT {MAIN}/tensors/db", npy(self.db), want=STORED)
         await link.call(f"PUT {MAIN}/tensors/n", {"dtype": "int64", "data": 0}, want=STORED)
+        await link.call(f"PUT {MAIN}/tensors/ledger", npy(np.zeros((LEDGER_ROWS, 16), "int64")), want=STORED)
         program = {"program": "db @ q", "inputs": {"q": {"dtype": "float32", "shape": [16]}}}
         await link.call(f"PUT {MAIN}/programs/score", program, want=STORED)
         for version in range(MODEL_VERSIONS):  # only a whole version's program undoes its shift
@@ -203,6 +205,20 @@ async def short_session(client):
         await client.call(f"POST {path}/save", want=["204"])
     await client.call(f"DELETE {path}", want=["204"])
     await client.call(f"GET {path}/tensors/x", want=["404 not_found"])
+
+
+@scenario(5)
+async def transfer(client):
+    """Rows change in place under others' reads. Each column adds up to 0, unless half a change shows."""
+    rows = client.random.integers(LEDGER_ROWS, size=2).tolist()
+    body = {"program": "ledger = index_add(ledger, i, [[1], [-1]])", "inputs": {"i": rows}, "store": "ledger"}
+    await client.call(f"POST {MAIN}/run", body)
+    if client.pick(True, *[False] * 9):
+        ledger = np.load(io.BytesIO(await client.call(f"GET {MAIN}/tensors/ledger?format=npy")))
+        check(not ledger.sum(0).any(), "a download has half a transfer")
+    else:
+        reply = await client.call(f"POST {MAIN}/run", {"program": "sum(ledger, 0)"})
+        agree(reply["result"], np.zeros(16, "int64"))
 
 
 @scenario(1)
