@@ -75,7 +75,7 @@ static bool is_read(const struct chain *chain, const bool *needed) {
 }
 
 static struct node *sorted_indices(const struct chain *chain) {
-    struct node *pieces[LONGEST_CHAIN];
+    struct node *pieces[LONGEST_CHAIN] = {0};
     for (int i = 0; i < chain->length; i++) pieces[i] = graph_cast(chain->links[i]->indices, DT_U64);
     struct node *all = chain->length > 1 ? graph_concat(pieces, chain->length, 0) : *pieces;
     return sort_rows(all, node_count(all), false).values;
@@ -117,6 +117,7 @@ void trace_find_patches(struct trace *t) {
         if (!chains[i]) continue;
         const struct node *root = root_of(chains[i]);
         t->graph.attempt.at = chains[i]->links[0]->at;
+        t->graph.attempt.subject = chains[i]->links[0]->result->op;
         if (is_read(chains[i], needed))
             graph_remark(
                 &t->graph,
@@ -126,5 +127,6 @@ void trace_find_patches(struct trace *t) {
         else
             make_patch(t, i, chains[i]);
     }
+    t->graph.attempt.subject = NULL;
     t->graph.attempt.at = (struct location){0};
 }

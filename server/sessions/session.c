@@ -313,7 +313,7 @@ bool session_snapshot(struct session *session, struct session_snapshot *snapshot
     if (ok) snapshot->program_count = read_programs_locked(session, snapshot->programs);
     ok = ok ? still_exists(session, err) : error_no_memory(err);
     pthread_rwlock_unlock(&session->lock);
-    for (size_t i = 0; i < snapshot->tensor_count; i++) {
+    for (size_t i = 0; snapshot->tensors && i < snapshot->tensor_count; i++) {
         gate_begin_export(snapshot->tensors[i].tensor);
         gate_await_writing(snapshot->tensors[i].tensor);
     }
