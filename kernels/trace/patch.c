@@ -3,6 +3,8 @@
  * they all go to its last slice. */
 #include "kernels/trace/trace.h"
 
+#include <assert.h>
+
 #define SMALLEST_PATCHED                                                               \
     (64 * KIB) /* a smaller tensor is copied sooner than its readers can be waited for \
                 */
@@ -75,7 +77,8 @@ static bool is_read(const struct chain *chain, const bool *needed) {
 }
 
 static struct node *sorted_indices(const struct chain *chain) {
-    struct node *pieces[LONGEST_CHAIN] = {0};
+    struct node *pieces[LONGEST_CHAIN];
+    assert(chain->length > 0);
     for (int i = 0; i < chain->length; i++) pieces[i] = graph_cast(chain->links[i]->indices, DT_U64);
     struct node *all = chain->length > 1 ? graph_concat(pieces, chain->length, 0) : *pieces;
     return sort_rows(all, node_count(all), false).values;
