@@ -37,16 +37,12 @@ static bool fits_tensor_map(const struct routine_call *call, int which) {
     return s.batch >= 0 && s.head >= 0 && s.row > 0;
 }
 
-static bool is_gradient(const struct routine_call *call) {
-    return call->output_count > 1;
-}
-
 static size_t tiled_bytes(const struct routine_call *call, const struct attention_geometry *g) {
     struct attention_sizes n = attention_sizes_of(call);
     int64_t row = ROUND_UP(n.width, 16) * element_bytes(call) + 16;
     int64_t both_rows = row + ROUND_UP(n.value_width, 16) * element_bytes(call) + 16;
     int64_t streamed = (int64_t)g->stages * g->keys * g->key_warps, resident = attention_block_rows(g);
-    if (is_gradient(call))
+    if (attention_is_gradient(call))
         return (size_t)(both_rows * (streamed + resident)) +
                sizeof(struct attention_statistics) * (size_t)streamed;
     size_t records = g->key_warps > 1 ? attention_record_bytes(call) * (size_t)(resident * g->key_warps) : 0;
@@ -69,7 +65,7 @@ static void choose_tiled(const struct target *target, const struct routine_call 
     g->packed = (int)n.group;
     g->rows = n.queries * n.group;
     g->row_tiles = g->row_warps = g->key_warps = 1;
-    if (is_gradient(call)) {
+    if (attention_is_gradient(call)) {
         g->row_warps = (int)LESSER(CEIL_DIV(GREATER(g->rows, n.keys), 16), 4);
         g->keys = g->tensor_cores && widest <= 64 ? 64 : 32;
         g->stages = 2;
@@ -97,18 +93,18 @@ static bool suits_hopper(const struct target *target, const struct routine_call 
     struct attention_sizes n = attention_sizes_of(call);
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
         if (!fits_tensor_map(call, i)) return false;
-    if (is_gradient(call) &&
+    if (attention_is_gradient(call) &&
         (!fits_tensor_map(call, ATTENTION_FLOW) || GREATER(n.width, n.value_width) > 128))
         return false;
     int64_t blocks = n.batch * n.key_heads * n.group * CEIL_DIV(n.queries, 64);
-    bool wants_splits = !is_gradient(call) && 2 * blocks < target->processors && n.keys > 2048;
+    bool wants_splits = !attention_is_gradient(call) && 2 * blocks < target->processors && n.keys > 2048;
     return target->architecture == HOPPER && g->tensor_cores && g->aligned &&
            n.queries > (GREATER(n.width, n.value_width) > 32 ? 64 : 128) && n.keys > 64 && !wants_splits;
 }
 
 static int hopper_groups(const struct target *target, const struct routine_call *call) {
     struct attention_sizes n = attention_sizes_of(call);
-    if (is_gradient(call)) return 2;
+    if (attention_is_gradient(call)) return 2;
     /* Smaller pieces fill more processors, and even out the causal rule. */
     int64_t pieces = CEIL_DIV(n.queries, attention_form_of(call->settings).causal ? 128 : 64);
     if (n.batch * n.key_heads * n.group * pieces <= target->processors) return 1;
@@ -124,17 +120,17 @@ static void choose_hopper(const struct target *target, const struct routine_call
     struct attention_sizes n = attention_sizes_of(call);
     int64_t row = ROUND_UP(n.width, HOPPER_PANEL) * element_bytes(call),
             value_row = ROUND_UP(n.value_width, HOPPER_PANEL) * element_bytes(call);
-    int64_t own_row = is_gradient(call) ? row + value_row : GREATER(row, value_row),
+    int64_t own_row = attention_is_gradient(call) ? row + value_row : GREATER(row, value_row),
             passing_row = row + value_row;
-    bool is_wide = GREATER(n.width, n.value_width) > (is_gradient(call) ? 64 : 128);
-    if (is_gradient(call)) passing_row += sizeof(struct attention_statistics);
+    bool is_wide = GREATER(n.width, n.value_width) > (attention_is_gradient(call) ? 64 : 128);
+    if (attention_is_gradient(call)) passing_row += sizeof(struct attention_statistics);
     g->on_hopper = true;
     g->packed = g->row_tiles = g->key_warps = 1;
     g->rows = n.queries;
     g->row_warps = hopper_groups(target, call) * HOPPER_GROUP_WARPS;
     g->takes_turns = n.keys > 1024;
     g->keys = is_wide ? 64 : 128;
-    g->stages = is_gradient(call) ? 4 : 2;
+    g->stages = attention_is_gradient(call) ? 4 : 2;
     g->own_stages = is_wide ? 1 : 2;
     g->shared_bytes =
         (size_t)(own_row * attention_block_rows(g) * g->own_stages + passing_row * g->keys * g->stages) +
@@ -147,7 +143,7 @@ struct attention_geometry attention_geometry_choose(const struct target *target,
     struct attention_geometry g = {.tensor_cores = element_bytes(call) == 2 && target->architecture >= AMPERE,
                                    true};
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) g.aligned &= is_aligned(call, i);
-    if (is_gradient(call)) g.aligned &= is_aligned(call, ATTENTION_FLOW);
+    if (attention_is_gradient(call)) g.aligned &= is_aligned(call, ATTENTION_FLOW);
     (suits_hopper(target, call, &g) ? choose_hopper : choose_tiled)(target, call, &g);
     g.packs = n.batch * n.key_heads * n.group / g.packed;
     g.row_blocks = CEIL_DIV(g.rows, attention_block_rows(&g));

@@ -13,7 +13,7 @@ static const char *type_in_memory(enum dtype dtype) {
  * no way to mend a row where that fails. */
 static bool folds(const struct routine_call *call) {
     struct attention_form form = attention_form_of(call->settings);
-    return call->output_count == 1 && !dtype_is_float(call->inputs[ATTENTION_MASK].type.dtype) &&
+    return !attention_is_gradient(call) && !dtype_is_float(call->inputs[ATTENTION_MASK].type.dtype) &&
            form.fill == -INFINITY && !argument_is_given(&call->inputs[ATTENTION_SCALE]) &&
            form.factor > 1e-30 && form.factor < 1e30;
 }

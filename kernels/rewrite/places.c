@@ -86,7 +86,8 @@ static const struct node *needless_fetch(const struct view *view, bool counts_ke
 /* The deposit that only this fetch waits for, if it is as ATTENTION_NEW_K must be. */
 static const struct node *small_deposit(const struct rewriter *r, const struct node *fetch) {
     const struct node *deposit = call_behind(fetch->in[0], &deposit_routine);
-    if (!deposit || !short_axes_of(fetch) || rewriter_readers(r, fetch->in[0]) > 1) return NULL;
+    int others = rewriter_readers(r, fetch->in[0]) - 1 - rewriter_is_result(r, fetch->in[0]);
+    if (!deposit || !short_axes_of(fetch) || others) return NULL;
     const struct argument *x = &deposit->call->inputs[DEPOSIT_X];
     const struct tensor_type *whole = &fetch->call->outputs->type;
     int64_t whole_chunks = row_of_fetch(fetch) | x->layout.offset | x->request_stride | argument_count(x);
@@ -104,6 +105,7 @@ static struct operand operand_of(const struct rewriter *r, struct node *x, int64
 
 static struct node *attend_through_places(const struct rewriter *r, const struct node *call, int64_t group) {
     struct node *inputs[PLACED_ATTENTION_INPUTS] = {0};
+    struct node *deposited[ATTENTION_V + 1] = {0};
     struct shape settings[PLACED_ATTENTION_SETTINGS] = {0};
     memcpy(inputs, call->in, ATTENTION_INPUTS * sizeof(struct node *));
     memcpy(settings, node_settings(call), ATTENTION_K_SHAPE * sizeof *settings);
@@ -120,14 +122,18 @@ static struct node *attend_through_places(const struct rewriter *r, const struct
         settings[ATTENTION_K_LAYOUT + pair] =
             *SHAPE(x.view.layout.offset, stride[0], stride[1], stride[2], stride[3]);
         inputs[i] = deposit ? deposit->in[DEPOSIT_THEN] : fetch->in[0];
-        if (deposit)
-            memcpy(inputs + ATTENTION_NEW_K + pair, deposit->in, DEPOSIT_THEN * sizeof(struct node *));
+        if (!deposit) continue;
+        memcpy(inputs + ATTENTION_NEW_K + pair, deposit->in, DEPOSIT_THEN * sizeof(struct node *));
+        deposited[i] = fetch->in[0];
     }
     if (!settings[ATTENTION_K_SHAPE].rank && !settings[ATTENTION_V_SHAPE].rank) return NULL;
     struct node **outputs =
         routine_try(call->graph, &placed_attention_routine, (struct inputs){inputs, COUNT(inputs)},
                     (struct settings){settings, COUNT(settings)});
-    return outputs ? *outputs : NULL;
+    if (!outputs) return NULL;
+    for (enum attention_input i = ATTENTION_K; i <= ATTENTION_V; i++)
+        if (deposited[i]) rewriter_stand_in(r, deposited[i], outputs[i]);
+    return *outputs;
 }
 
 struct node *rewrite_places(const struct rewriter *r, struct node *node) {

@@ -9,8 +9,9 @@
 
 struct usage {
     int readers;
-    bool is_live, needs_memory;
+    bool is_live, needs_memory, is_result;
     struct node *successor; /* that stands for it from now on */
+    struct node *stand_in;  /* among the results */
 };
 
 struct rewriter {
@@ -31,6 +32,14 @@ bool rewriter_needs_memory(const struct rewriter *r, struct node *node) {
     return usage_of(r, node).needs_memory;
 }
 
+bool rewriter_is_result(const struct rewriter *r, struct node *node) {
+    return usage_of(r, node).is_result;
+}
+
+void rewriter_stand_in(const struct rewriter *r, struct node *result, struct node *other) {
+    r->usage.items[result->id].stand_in = other;
+}
+
 static void cover_new_nodes(struct rewriter *r) {
     while (r->usage.count < r->graph->nodes.count)
         VECTOR_PUSH(&r->graph->attempt, r->usage, (struct usage){0});
@@ -48,7 +57,10 @@ static void note_read(struct rewriter *r, struct node *node, bool from_memory) {
 static void count_readers(struct rewriter *r, struct node *const *results, int count) {
     r->usage.count = 0;
     cover_new_nodes(r);
-    for (int i = 0; i < count; i++) note_read(r, results[i], true);
+    for (int i = 0; i < count; i++) {
+        note_read(r, results[i], true);
+        if (results[i]) r->usage.items[results[i]->id].is_result = true;
+    }
     for (int id = r->usage.count; id--;) {
         const struct node *node = r->graph->nodes.items[id];
         for (int i = 0; r->usage.items[id].is_live && node->is.kind != NODE_VIEW && i < node->input_count;
@@ -118,6 +130,7 @@ static void pass_on_usage(struct rewriter *r, const struct node *old, struct nod
     if (from == to || old->is.kind == NODE_VIEW) return;
     to->readers += from->readers;
     to->needs_memory |= from->needs_memory;
+    to->is_result |= from->is_result;
 }
 
 /* Returns whether anything changed. */
@@ -142,6 +155,12 @@ static bool run_pass(struct rewriter *r, rewrite_rule *rule) {
     return changed;
 }
 
+static struct node *next_result(const struct rewriter *r, const struct node *result) {
+    struct node *successor = r->usage.items[result->id].successor;
+    struct node *stand_in = r->usage.items[successor->id].stand_in;
+    return stand_in ? stand_in : successor;
+}
+
 void rewrite_graph(struct graph *g, struct node **results, int count) {
 #define AS_RULE(name) rewrite_##name,
     static rewrite_rule *const rules[] = {REWRITES(AS_RULE)};
@@ -152,6 +171,6 @@ void rewrite_graph(struct graph *g, struct node **results, int count) {
         if (changed) count_readers(&r, results, count);
         changed = run_pass(&r, rules[rule]);
         for (int i = 0; changed && i < count; i++)
-            if (results[i]) results[i] = r.usage.items[results[i]->id].successor;
+            if (results[i]) results[i] = next_result(&r, results[i]);
     }
 }

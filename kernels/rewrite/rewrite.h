@@ -28,5 +28,10 @@ int rewriter_readers(const struct rewriter *r, struct node *node);
 /* Whether it is a result or a routine's input, and so has to be written out whatever is fused. */
 bool rewriter_needs_memory(const struct rewriter *r, struct node *node);
 
+/* For a result that is wanted only for what it does, as a deposit is: whether the node is one, and a way to
+ * name another that does the same. Only the last pass may do that. */
+bool rewriter_is_result(const struct rewriter *r, struct node *node);
+void rewriter_stand_in(const struct rewriter *r, struct node *result, struct node *other);
+
 /* Replaces each of the results that a rule changes. Some may be NULL. */
 void rewrite_graph(struct graph *g, struct node **results, int count);

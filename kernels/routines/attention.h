@@ -29,7 +29,8 @@ enum { ATTENTION_FLOW = ATTENTION_INPUTS, ATTENTION_PULL };
 
 /* placed_attention has the same inputs and settings too, but k or v may be a place. Two more settings each
  * then give its shape and its layout, as an offset and strides from the place's address. Before reading, it
- * may do a deposit for each: of a dense x, in whole and aligned chunks of 16 bytes. */
+ * may do a deposit for each: of a dense x, in whole and aligned chunks of 16 bytes. Two more outputs stand
+ * for those deposits, and are not written. */
 enum {
     ATTENTION_NEW_K = ATTENTION_INPUTS,
     ATTENTION_K_TAIL,
@@ -91,6 +92,10 @@ static inline struct attention_form attention_form_of(const struct shape *settin
     return (struct attention_form){attention_real_setting(*settings[0].dim),
                                    attention_real_setting(*settings[1].dim), *settings[2].dim,
                                    *settings[3].dim, *settings[4].dim};
+}
+
+static inline bool attention_is_gradient(const struct routine_call *call) {
+    return call->input_count == ATTENTION_PULL + 1;
 }
 
 static inline bool attention_is_placed(const struct routine_call *call, int which) {

@@ -7,6 +7,9 @@ static void arrange(struct node **inputs) {
 
 static void infer(struct routine_call *call) {
     attention_routine.infer(call);
+    for (enum attention_input i = ATTENTION_K; i <= ATTENTION_V; i++)
+        call->outputs[i].type =
+            attention_deposit_of(call, i) ? call->inputs[i].type : (struct tensor_type){DT_BOOL};
 }
 
 static void summarise(struct text *out, const struct routine_call *call) {
@@ -19,7 +22,8 @@ const struct routine placed_attention_routine = {
     "placed_attention",
     ATTENTION_TENSORS "new_k = None, k_tail = None, new_v = None, v_tail = None, " ATTENTION_SETTINGS
                       ", k_shape: ints, k_layout: ints, v_shape: ints, v_layout: ints",
-    .arrange = arrange,
+    "result, k_deposit, v_deposit",
+    arrange,
     infer,
     attention_cost,
     .summarise = summarise};

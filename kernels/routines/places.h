@@ -23,8 +23,8 @@ struct node *place_fetch(struct node *place, const struct tensor_type *padded, u
  * of the place `then`, so that whatever reads through that comes after the write. The place is a run of whole
  * rows of the tensor at `then`, along its first short axis.
  *
- * Like any node, it runs only if a result depends on it. Where only attention does, by way of a fetch, that
- * writes a few rows itself. So make it a result only if it would otherwise be dead. */
+ * Make it a result, so that it always runs, but read nothing from that: where attention does the write, the
+ * result becomes one that has no value. */
 struct node *place_deposit(struct node *x, struct node *place, struct node *then);
 
 /* The same write into its own result, whose other bytes it leaves as they are. In place of an address, the

@@ -125,8 +125,9 @@ static struct text program_of(const struct cache_case *c, bool with_places) {
     for (const char *x = "KV"; with_places && *x; x++) {
         if (c->strides_new_rows)
             text_printf(&program, "new_%c = stack([new_%c, -new_%c], -1)[..., 0]; ", *x, *x, *x);
-        text_printf(&program, "%c = fetch(deposit(new_%c, %c_tail, %c_whole), '%s', %s, %u); ", *x, *x, *x,
-                    *x, dtype_name(c->dtype), SHAPE_TEXT(&padded), short_axes);
+        text_printf(&program, "%c_kept = deposit(new_%c, %c_tail, %c_whole); ", *x, *x, *x, *x);
+        text_printf(&program, "%c = fetch(%c_kept, '%s', %s, %u); ", *x, *x, dtype_name(c->dtype),
+                    SHAPE_TEXT(&padded), short_axes);
     }
     text_printf(&program, "%s; r = counted_attention(q, k, v, None, True, None, m, n); ", c->form->text);
     text_put(&program, "r = where(arange(q.shape[1])[:, None] < m, r, 0)");
@@ -181,8 +182,10 @@ static void check_seed(void *gpu, size_t seed, struct text *complaint) {
     struct test_reply *replies = must_alloc(MOST_REQUESTS, sizeof *replies);
     struct own_cache caches[MOST_REQUESTS][CACHES];
     const int count = c.requests;
+    struct name_list outputs = {(const char *[]){"r", "K_kept", "V_kept"}, seed % 2 ? 1 : 1 + CACHES};
     for (int i = 0; i < count; i++) fill_requests(&c, &requests[i], &plain[i], caches[i]);
-    harness_run(harness, &(struct test_program){program.data, .listing = &plan}, requests, count, replies);
+    harness_run(harness, &(struct test_program){program.data, outputs, .listing = &plan}, requests, count,
+                replies);
     for (int i = 0; i < count; i++) {
         if (!complaint->length) check_reply(&c, &replies[i], &plain[i], complaint);
         for (int which = 0; which < CACHES; which++) check_and_free(&caches[i][which], complaint);
