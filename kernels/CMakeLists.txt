@@ -1,11 +1,11 @@
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
 # What the CUDA module shares with the daemon.
-add_library(kernels_core STATIC cache.c gemm.c run.c formulas/formula.c)
+add_library(kernels_core STATIC cache.c gemm.c run.c formulas/formula.c plan/block.c)
 target_link_libraries(kernels_core PUBLIC proto Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c graph/*.c routines/*.c rewrite/*.c trace/*.c ops/*.c plan/*.c cpu/*.c)
-list(FILTER sources EXCLUDE REGEX "/kernels/(cache|gemm|run|cpu/loops)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/kernels/(cache|gemm|run|plan/block|cpu/loops)\\.c$")
 add_library(kernels STATIC ${sources} all_routines.c)
 
 # Each file of routines/ defines the routine of its name.

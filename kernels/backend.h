@@ -23,6 +23,9 @@ struct run {
     void *const *operands, *const *kept;
     double deadline; /* by clock_now, or 0. Estimates can be far off, so a long kernel gives up past it. */
     double *step_seconds; /* if it is not NULL, the steps run one by one, and each adds its time here */
+    /* If it is not NULL, each request's payload on the device. The back end then packs them into the block
+     * before the first step, and unpacks it after the last. */
+    char *const *payloads;
 };
 
 enum stream_state {
@@ -84,6 +87,8 @@ struct backend {
     struct speed speed;
     struct target target;
     int streams; /* the first has priority on the device */
+    bool
+        replays; /* a run starts faster if earlier ones on its stream had the same batch size and addresses */
     char *staging[MAX_STREAMS];
     void (*wake)(void *context); /* set by whoever polls, before the first submit */
     void *wake_context;
@@ -115,6 +120,15 @@ bool run_is_in_time(const struct run *run, struct error *err);
 
 /* Where an argument's first element is, for the batch's first request; NULL if it has none. */
 char *run_argument(const struct run *run, char *block, const struct argument *argument);
+
+/* What is remembered for each batch size is shared among few: the multiples of this, of which there are
+ * SIZES_PER_DOUBLING between a size and its double. */
+enum { SIZES_PER_DOUBLING = 4 };
+static inline int64_t batch_grain(int64_t batch) {
+    int64_t grain = 1;
+    while (batch >= 2 * grain * SIZES_PER_DOUBLING) grain *= 2;
+    return grain;
+}
 
 static inline int64_t run_requests(const struct run *run, const struct step *step) {
     return step->per_request ? run->batch : 1;

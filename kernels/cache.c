@@ -86,3 +86,16 @@ void cache_forget(struct cache *cache, struct cached *item) {
     pthread_mutex_unlock(&cache->lock);
     if (present) cached_release(item);
 }
+
+void cache_forget_those(struct cache *cache, bool (*test)(const struct cached *, const void *context),
+                        const void *context) {
+    struct cached *forgotten = NULL, *item, *next;
+    pthread_mutex_lock(&cache->lock);
+    DL_FOREACH_SAFE (cache->by_age, item, next) {
+        if (!test(item, context)) continue;
+        remove_locked(cache, item);
+        LL_PREPEND(forgotten, item);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    LL_FOREACH_SAFE (forgotten, item, next) cached_release(item);
+}

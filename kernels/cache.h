@@ -38,4 +38,8 @@ struct cached *cache_take(struct cache *cache, struct cached *item);
 /* Forgets the item, if the cache still has it. The caller keeps its own reference. */
 void cache_forget(struct cache *cache, struct cached *item);
 
+/* Forgets all that pass the test, which runs under the cache's lock. */
+void cache_forget_those(struct cache *cache, bool (*test)(const struct cached *, const void *context),
+                        const void *context);
+
 void cached_release(struct cached *item);

@@ -51,7 +51,7 @@ struct gemm gemm_of_run(const struct run *run, char *block, const struct step *s
     if (g.batch == 1 && !g.b.repeat_stride && !g.a.transposed &&
         (g.m == 1 || g.a.repeat_stride == g.m * g.a.leading)) {
         if (g.m == 1) g.a.leading = g.a.repeat_stride;
-        g.m *= g.repeats;
+        g.m *= g.folded = g.repeats;
         g.repeats = 1;
         return g;
     }
@@ -61,7 +61,7 @@ struct gemm gemm_of_run(const struct run *run, char *block, const struct step *s
         one_stride &= operands[i]->repeat_stride == g.batch * operands[i]->batch_stride;
     }
     if (one_stride) {
-        g.batch *= g.repeats;
+        g.batch *= g.folded = g.repeats;
         g.repeats = 1;
     }
     return g;

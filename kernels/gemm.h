@@ -16,6 +16,7 @@ struct gemm {
     bool allow_tf32;
     const char *bias; /* for each column, or NULL */
     enum linear_activation activation;
+    int64_t folded; /* the requests that share `batch` or, if that is 1, `m`; or 0 */
 };
 
 static inline enum dtype gemm_result_dtype(const struct gemm *g) {

@@ -55,7 +55,7 @@ memcheck placed_attention test_placed_attention gpu
 memcheck engine test_engine gpu
 memcheck overwrites api_overwrites 'a_change*'
 memcheck masks api_calls 'masks*'
-memcheck batches api_concurrency 'each_query*'
+memcheck batches api_concurrency 'each_*'
 
 wait
 compgen -G "$scratch/*.log" >/dev/null && [[ ! -e $scratch/failed ]]

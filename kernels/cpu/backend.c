@@ -5,6 +5,7 @@
 #include "kernels/cpu/ranges.h"
 #include "kernels/cpu/steps.h"
 
+#include "kernels/plan/payload.h"
 #include "proto/fault.h"
 #include "proto/machine.h"
 
@@ -49,6 +50,8 @@ static void run_slice(struct cpu_stream *stream) {
     const struct run *run = stream->run;
     char *staging = stream->cpu->base.staging[stream - stream->cpu->streams];
     struct cpu_context context = {stream->cpu->pool, loops_best(), run, run->block ? run->block : staging};
+    for (int64_t nth = 0; run->payloads && !stream->first && nth < run->batch; nth++)
+        payload_pack(run->plan, run->payloads[nth], run->block, run->batch, nth);
     stream->ok = true;
     for (int i = stream->first; stream->ok && i < stream->end; i++) {
         double start = run->step_seconds ? clock_now() : 0;
@@ -56,6 +59,9 @@ static void run_slice(struct cpu_stream *stream) {
             (i == stream->first || !run_is_overdue(run)) && run_step(&context, &run->plan->steps.items[i]);
         if (run->step_seconds) run->step_seconds[i] += clock_now() - start;
     }
+    bool is_whole = stream->ok && stream->end == run->plan->steps.count;
+    for (int64_t nth = 0; run->payloads && is_whole && nth < run->batch; nth++)
+        payload_unpack(run->plan, run->payloads[nth], run->block, run->batch, nth);
     if (run->block)
         memcpy(staging, run->block + plan_region_start(run->plan, REGION_FAULTS, run->batch),
                plan_region_bytes(run->plan, REGION_FAULTS, run->batch));

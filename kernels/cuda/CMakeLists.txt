@@ -50,6 +50,9 @@ target_link_libraries(cuda_backend PUBLIC cuda_compiler cuda_rows CUDA::cublasLt
 add_library(tensord-cuda MODULE)
 target_link_libraries(tensord-cuda PRIVATE cuda_backend)
 target_link_options(tensord-cuda PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT TENSORD_SANITIZE) # only a machine with a driver would otherwise notice a missing symbol
+  target_link_options(tensord-cuda PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(tensord-cuda PROPERTIES PREFIX "" LINKER_LANGUAGE CXX
   INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR};/usr/local/cuda/lib64") # where it was built, and where it usually is
 install(TARGETS tensord-cuda LIBRARY DESTINATION lib/tensord)

@@ -16,6 +16,7 @@ struct cuda_backend {
     struct memory memory;
     struct modules modules;
     struct libraries libraries;
+    struct replays replays;
     CUstream handles[MAX_STREAMS];
     struct cuda_stream streams[MAX_STREAMS];
 };
@@ -81,8 +82,7 @@ static void cuda_close_range(struct backend *backend, struct memory_range *range
 static void cuda_discard(struct backend *backend, void *prepared) {
     struct prepared_plan *plan = prepared;
     if (!plan) return;
-    enter(backend);
-    for (int i = 0; i < MAX_STREAMS; i++) replay_clear(&plan->replays[i]);
+    replays_forget(&enter(backend)->replays, plan);
     modules_unbind(plan->steps, plan->count);
     free(plan);
 }
@@ -142,6 +142,7 @@ static void cuda_destroy(struct backend *backend) {
     struct cuda_backend *cuda = enter(backend);
     for (int i = 0; i < MAX_STREAMS; i++) cuda_stream_close(&cuda->streams[i]);
     for (int i = 0; i < MAX_STREAMS && cuda->handles[i]; i++) cuStreamDestroy(cuda->handles[i]);
+    replays_clear(&cuda->replays);
     dnn_close(&cuda->libraries.dnn);
     blas_close(&cuda->libraries.blas);
     modules_close(&cuda->modules);
@@ -207,12 +208,13 @@ static CUresult open_streams(struct cuda_backend *cuda, int count) {
     int ordinary, urgent;
     CUresult result = cuCtxGetStreamPriorityRange(&ordinary, &urgent);
     for (int i = 0; !result && i < count; i++) {
-        cuda->streams[i].index = i;
         int own = cuda->libraries.blas.defects.concurrent_streams ? 0 : i;
         if (own == i)
             result =
                 cuStreamCreateWithPriority(&cuda->handles[i], CU_STREAM_NON_BLOCKING, i ? ordinary : urgent);
-        if (!result) result = cuda_stream_open(&cuda->streams[i], cuda->handles[own], &cuda->libraries);
+        if (!result)
+            result =
+                cuda_stream_open(&cuda->streams[i], cuda->handles[own], &cuda->libraries, &cuda->replays);
         cuda->base.staging[cuda->base.streams++] = cuda->streams[i].staging;
     }
     return result;
@@ -245,6 +247,8 @@ cuda_backend_open(const struct backend_options *options, struct error *err) {
     cuda->base.vtable = &vtable;
     cuda->base.kind = "cuda";
     cuda->base.slow_to_move = GIB;
+    cuda->base.replays = true;
+    replays_init(&cuda->replays);
     dnn_init(&cuda->libraries.dnn);
     if (start(cuda, options, err)) return &cuda->base;
     cuda_destroy(&cuda->base);

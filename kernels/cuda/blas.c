@@ -12,7 +12,7 @@ enum {
 
 /* All that the choice of an algorithm rests on. It is compared as bytes, so it has no padding. */
 struct problem {
-    int64_t allow_tf32, batch, epilogue;
+    int64_t allow_tf32, batch, epilogue, folded;
     struct problem_matrix {
         int64_t dtype, rows, columns, leading, batch_stride, transposed,
             alignment; /* as it lies, column-major */
@@ -207,12 +207,33 @@ static void free_recipe(struct cached *cached) {
     free(CONTAINER_OF(cached, struct recipe, cached));
 }
 
+static struct cached *find_recipe(struct blas *blas, const struct gemm *g, struct error *err);
+
+/* Choosing takes as long as many launches, and each new algorithm is code to load. So a batch takes the
+ * algorithm of the next round size, if that can serve it. */
+static bool borrow_algorithm(struct blas *blas, struct recipe *recipe, struct gemm g) {
+    int64_t *extent = g.batch > 1 ? &g.batch : &g.m, round = ROUND_UP(g.folded, batch_grain(g.folded));
+    if (round == g.folded || *extent % g.folded) return false;
+    *extent = *extent / g.folded * round;
+    g.folded = round;
+    struct cached *lender = find_recipe(blas, &g, &(struct error){0});
+    if (!lender) return false;
+    recipe->algorithm = CONTAINER_OF(lender, struct recipe, cached)->algorithm;
+    cached_release(lender);
+    cublasLtMatrixLayout_t layouts = recipe->layouts;
+    cublasLtMatmulHeuristicResult_t fit;
+    return !cublasLtMatmulAlgoCheck(blas->handle, &recipe->operation, &layouts[0], &layouts[1], &layouts[2],
+                                    &layouts[2], &recipe->algorithm, &fit) &&
+           fit.workspaceSize <= blas->workspace_bytes;
+}
+
 /* Retained, or NULL with an error. */
 static struct cached *find_recipe(struct blas *blas, const struct gemm *g, struct error *err) {
     struct problem problem = {
         g->allow_tf32,
         g->batch,
         epilogue_of(g),
+        g->folded,
         {describe(g, &g->b, g->k, g->n), describe(g, &g->a, g->m, g->k), describe(g, &g->c, g->m, g->n)}};
     struct cached *known = cache_find(&blas->recipes, &(struct text){(char *)&problem, sizeof problem});
     if (known) return known;
@@ -221,7 +242,7 @@ static struct cached *find_recipe(struct blas *blas, const struct gemm *g, struc
     recipe->cached = (struct cached){.references = 1, .bytes = sizeof *recipe, free_recipe};
     text_append(&recipe->cached.key, &problem, sizeof problem);
     cublasStatus_t status = describe_operation(recipe, &problem);
-    if (!status) status = choose_algorithm(blas, recipe, &problem);
+    if (!status && !borrow_algorithm(blas, recipe, *g)) status = choose_algorithm(blas, recipe, &problem);
     if (blas_ok(status, "plan a product", err) && (!recipe->cached.key.failed || error_no_memory(err)))
         return cache_take(&blas->recipes, &recipe->cached);
     cached_release(&recipe->cached);

@@ -1,27 +1,36 @@
-/* A plan of many short steps is bound by its launches. Once a stream has run it a few times on the same
- * memory, it is recorded as a CUDA graph, and launched as one. Threads: the scheduler's. */
+/* Many short steps are bound by their launches. Once a stream has run the same steps a few times, for the
+ * same batch size and on the same memory, they are recorded as a CUDA graph, and launched as one. */
 #pragma once
 
 #include "kernels/backend.h"
+#include "kernels/cache.h"
 #include "kernels/cuda/driver.h"
 
-/* A loop that stores what it read, such as weights or a cache of keys, takes turns among a few places. */
-enum { REMEMBERED_PLACEMENTS = 4 };
+enum { SIGHTING_SLOTS = 16384 };
 
-/* What one stream remembers of one plan. A zeroed one is ready. */
-struct replay {
-    struct placement {
-        const void **addresses; /* of the operands, the kept results and the scratch */
-        int repeats;
-        CUgraphExec graph;
-    } placements[REMEMBERED_PLACEMENTS]; /* the latest first */
+struct replays {
+    struct cache graphs;
+    /* Of slices that have no graph, by their keys' hashes. Most are never seen again, so they own nothing. */
+    struct sighting {
+        uint16_t tag, count;
+    } sightings[SIGHTING_SLOTS];
 };
 
-typedef bool enqueue_fn(void *context, struct error *err);
+/* Some steps of a run, and how to launch them one by one. */
+struct slice {
+    const struct run *run;
+    int first, end;
+    CUstream stream;
+    bool (*enqueue)(void *context, struct error *err);
+    void *context; /* which stands for the memory that the launches use besides the run's */
+};
 
-/* Puts a whole run on the stream: through `enqueue`, or as the graph of what that did before. */
-bool replay_or_enqueue(struct replay *replay, const struct run *run, CUstream stream, enqueue_fn *enqueue,
-                       void *context, struct error *err);
+void replays_init(struct replays *replays);
+void replays_clear(struct replays *replays);
 
-/* No run of it may be in flight. */
-void replay_clear(struct replay *replay);
+/* Puts the slice on its stream: through `enqueue`, or as the graph of what that did before. Threads: the
+ * scheduler's. */
+bool replay_or_enqueue(struct replays *replays, const struct slice *slice, struct error *err);
+
+/* Drops the graphs of a plan that will not run again. Threads: any. */
+void replays_forget(struct replays *replays, const void *prepared);

@@ -1,6 +1,7 @@
 #include "kernels/cuda/stream.h"
 
 #include "kernels/cuda/arguments.h"
+#include "kernels/plan/payload.h"
 #include "proto/fault.h"
 
 #include <math.h>
@@ -8,7 +9,8 @@
 /* Up to this many elements, kernels reach across the bus sooner than a copy starts. */
 enum { MOST_DIRECT_TRAFFIC = 16384 };
 
-CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct libraries *libraries) {
+CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct libraries *libraries,
+                          struct replays *replays) {
     CUdeviceptr mirror = 0;
     void *staging = NULL;
     CUresult result = cuEventCreate(&stream->done, CU_EVENT_DISABLE_TIMING);
@@ -21,6 +23,7 @@ CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct li
     stream->staging = staging;
     stream->mirror = device_address(mirror);
     stream->libraries = libraries;
+    stream->replays = replays;
     return result;
 }
 
@@ -144,29 +147,67 @@ static bool enqueue(struct cuda_stream *stream, struct error *err) {
     return stream->end < run->plan->steps.count || move_block(stream, REGION_OUT, err);
 }
 
-static bool enqueue_from_start(void *context, struct error *err) {
+static bool enqueue_slice(void *context, struct error *err) {
     struct cuda_stream *stream = context;
-    stream->step = 0;
+    stream->step = stream->first;
     stream->launch.part = 0; /* a recording may have come first */
-    return (stream->launch.run->block || move_block(stream, REGION_IN, err)) && enqueue(stream, err);
+    return (stream->first || stream->launch.run->block || move_block(stream, REGION_IN, err)) &&
+           enqueue(stream, err);
 }
 
-/* A graph must hold all of a run, so none of its steps may be in parts or timed. */
-static bool begin_run(struct cuda_stream *stream, struct error *err) {
-    const struct run *run = stream->launch.run;
-    if (stream->end < run->plan->steps.count || cost_seconds(run->plan->cost, run->batch) > PART_SECONDS ||
-        run->step_seconds)
-        return enqueue_from_start(stream, err);
-    struct replay *replay = &((struct prepared_plan *)run->prepared)->replays[stream->index];
-    bool ok = replay_or_enqueue(replay, run, stream->handle, enqueue_from_start, stream, err);
+/* A graph must hold all of a slice, so none of its steps may be in parts or timed. */
+static bool is_launched_at_once(const struct run *run, int first, int end) {
+    for (int i = first; i < end && cost_seconds(run->plan->cost, run->batch) > PART_SECONDS; i++)
+        if (part_count(run, &run->plan->steps.items[i]) > 1) return false;
+    return !run->step_seconds;
+}
+
+static bool begin_slice(struct cuda_stream *stream, struct error *err) {
+    struct slice slice = {stream->launch.run, stream->first, stream->end,
+                          stream->handle,     enqueue_slice, stream};
+    if (!is_launched_at_once(slice.run, slice.first, slice.end)) return enqueue_slice(stream, err);
+    bool ok = replay_or_enqueue(stream->replays, &slice, err);
     stream->step = stream->end;
     return ok;
+}
+
+struct copying {
+    CUstream stream;
+    struct error *err;
+};
+
+static bool copy_on_device(void *context, char *to, const char *from, size_t bytes) {
+    const struct copying *copying = context;
+    return !bytes ||
+           driver_ok(cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, copying->stream),
+                     "gather a batch", copying->err);
+}
+
+/* Payloads on the device lie somewhere new each time, so these copies are no part of a graph. */
+static bool pack_payloads(const struct cuda_stream *stream, struct error *err) {
+    const struct run *run = stream->launch.run;
+    struct copier copier = {copy_on_device, &(struct copying){stream->handle, err}};
+    for (int64_t nth = 0; run->payloads && !stream->first && nth < run->batch; nth++)
+        if (!payload_pack_with(copier, run->plan, run->payloads[nth], run->block, run->batch, nth))
+            return false;
+    return true;
+}
+
+static bool unpack_payloads(const struct cuda_stream *stream, struct error *err) {
+    const struct run *run = stream->launch.run;
+    struct copier copier = {copy_on_device, &(struct copying){stream->handle, err}};
+    for (int64_t nth = 0; run->payloads && stream->step == run->plan->steps.count && nth < run->batch; nth++)
+        if (!payload_unpack_with(copier, run->plan, run->payloads[nth], run->block, run->batch, nth))
+            return false;
+    return true;
 }
 
 /* Marks the end of what was enqueued. After a failure it waits instead, since the steps that did start still
  * use the run's memory; a lost device is then the error to report. */
 static bool conclude(struct cuda_stream *stream, bool enqueued, struct error *err) {
-    if (enqueued && driver_ok(cuEventRecord(stream->done, stream->handle), "take work", err)) return true;
+    if (enqueued && unpack_payloads(stream, err) &&
+        driver_ok(cuEventRecord(stream->done, stream->handle), "take work", err))
+        return true;
     driver_ok(cuStreamSynchronize(stream->handle), "finish its work", err);
     stream->step = stream->end;
     return false;
@@ -179,10 +220,10 @@ bool cuda_stream_submit(struct cuda_stream *stream, const struct run *run, int f
     stream->launch.tickets = (uint32_t *)device_address(stream->tickets);
     for (enum region region = REGION_IN; region < REGION_SCRATCH; region++)
         stream->launch.blocks[region] = block_for(stream, run, region);
-    stream->step = first;
+    stream->first = first;
     stream->end = end;
     stream->timed_step = -1;
-    return conclude(stream, first ? enqueue(stream, err) : begin_run(stream, err), err);
+    return conclude(stream, pack_payloads(stream, err) && begin_slice(stream, err), err);
 }
 
 bool cuda_stream_poll(struct cuda_stream *stream, enum stream_state *state, struct error *err) {

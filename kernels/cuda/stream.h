@@ -6,7 +6,6 @@
 #include "kernels/cuda/routines.h"
 
 struct cuda_stream {
-    int index;
     CUstream handle;
     CUevent done;
     CUevent timers[2]; /* around what was last launched, in a run that is timed */
@@ -14,22 +13,23 @@ struct cuda_stream {
     char *mirror;      /* on the device, and followed there by cuBLASLt's workspace */
     CUdeviceptr tickets;
     struct libraries *libraries;
+    struct replays *replays;
     struct launch launch;
-    int step, end;  /* the steps that were submitted and are not wholly launched yet */
-    int timed_step; /* that the timers stand around, or -1 */
+    int first, step, end; /* the steps that were submitted, and the first that is not wholly launched yet */
+    int timed_step;       /* that the timers stand around, or -1 */
 };
 
 struct prepared_plan {
     /* For IN and OUT: the elements of one request that kernels would move if they used the staging in place.
      */
     double traffic[REGION_SCRATCH];
-    struct replay replays[MAX_STREAMS];
     int count;
     struct bound_step steps[];
 };
 
 /* Close it whatever the result. A zeroed one may be closed too. */
-CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct libraries *libraries);
+CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct libraries *libraries,
+                          struct replays *replays);
 void cuda_stream_close(struct cuda_stream *stream);
 
 void cuda_stream_measure_traffic(struct prepared_plan *prepared, const struct plan *plan);

@@ -16,6 +16,16 @@ bool payload_write_inputs(const struct plan *plan, const struct operand *operand
 void payload_pack(const struct plan *plan, const char *payload, char *block, int64_t batch, int64_t nth);
 void payload_unpack(const struct plan *plan, char *payload, const char *block, int64_t batch, int64_t nth);
 
+/* The same in memory that the host cannot reach. They stop at a copy that fails. */
+struct copier {
+    bool (*copy)(void *context, char *to, const char *from, size_t bytes);
+    void *context;
+};
+bool payload_pack_with(struct copier copier, const struct plan *plan, const char *payload, char *block,
+                       int64_t batch, int64_t nth);
+bool payload_unpack_with(struct copier copier, const struct plan *plan, char *payload, const char *block,
+                         int64_t batch, int64_t nth);
+
 /* Given a batch's REGION_FAULTS: false, with the error, if a check failed for its nth request. */
 bool plan_passed_checks(const struct plan *plan, const char *faults, int64_t batch, int64_t nth,
                         struct error *err);

@@ -2,10 +2,6 @@
 
 #include <utlist.h>
 
-static size_t scratch_bytes(const struct plan *plan, int64_t count) {
-    return count ? plan_region_bytes(plan, REGION_SCRATCH, count) : 0;
-}
-
 /* What some of a line's first jobs need in order to join a batch. */
 struct entry {
     int64_t count;
@@ -18,11 +14,12 @@ struct entry {
  * need, so they come one at a time. */
 static void reserve(struct entry *entry, const struct batch *batch, const struct line *line, int64_t most) {
     const struct plan *plan = &line->pending->key->ready->plan;
-    size_t held = scratch_bytes(plan, batch->count);
+    size_t held = job_working_bytes(line->jobs, batch->count);
     for (entry->count = plan->kept_count ? 1 : LESSER(most, line->count);;
          entry->count = entry->count * 3 / 4) {
-        entry->charge = (struct charge){job_unmade_bytes(line->jobs),
-                                        scratch_bytes(plan, batch->count + entry->count) - held, held};
+        entry->charge =
+            (struct charge){job_unmade_bytes(line->jobs),
+                            job_working_bytes(line->jobs, batch->count + entry->count) - held, held};
         entry->outcome = account_reserve(line->account, entry->charge, &entry->refusal);
         if (entry->outcome == RESERVED || entry->count == 1) return;
     }
@@ -71,7 +68,7 @@ static void fill(struct queue *queue, struct batch *batch, struct pending_batch 
 
 struct batch batch_assemble(struct queue *queue, struct line *first) {
     struct pending_batch *pending = first->pending;
-    int64_t limit = queue_batch_limit(queue, pending->key);
+    int64_t limit = queue_batch_size(queue, pending);
     struct batch batch = {0};
     struct entry entry;
     queue_lift_claim(queue, first);

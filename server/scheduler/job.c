@@ -34,10 +34,18 @@ bool job_init(struct job *job, struct arena *arena, const struct ready_plan *rea
                         .account = account,
                         .payload = staged ? arena_array(arena, payload_bytes(plan), 1) : NULL};
     if (!job->key || (staged && !job->payload)) return false;
-    *job->key = (struct job_key){ready, account_tenant(account),
-                                 staged ? LESSER((size_t)plan->largest_batch, most_staged(plan)) : 1};
+    size_t fitting = staged ? most_staged(plan) : GREATER(LARGEST_GATHERED_BLOCK / payload_bytes(plan), 1);
+    *job->key =
+        (struct job_key){ready, account_tenant(account), LESSER((size_t)plan->largest_batch, fitting)};
     job->shared = (char *)job->key + key_bytes - shared_bytes;
     return init_kept(job, arena, plan);
+}
+
+size_t job_working_bytes(const struct job *job, int64_t count) {
+    const struct plan *plan = &job->key->ready->plan;
+    if (!count) return 0;
+    return plan_region_bytes(plan, REGION_SCRATCH, count) +
+           (job->block && count > 1 ? plan_region_start(plan, REGION_SCRATCH, count) : 0);
 }
 
 size_t job_unmade_bytes(const struct job *job) {

@@ -8,6 +8,10 @@
  * it. */
 #define LARGEST_STAGED_PAYLOAD (512 * KIB)
 
+/* A batch copies such payloads into one block, which may be this large. */
+#define LARGEST_GATHERED_BLOCK (64 * MIB)
+enum { MOST_GATHERED = LARGEST_GATHERED_BLOCK / LARGEST_STAGED_PAYLOAD };
+
 struct job {
     struct job *prev, *next;
 
@@ -50,6 +54,10 @@ struct job {
  * the operands and `shared`. `payload` is left NULL if it is too large to stage. False if memory ran out. */
 bool job_init(struct job *job, struct arena *arena, const struct ready_plan *ready, struct account *account,
               int operand_count, size_t shared_bytes);
+
+/* The working memory of that many jobs as a batch: the plan's scratch, and then the block, if their payloads
+ * are on the device and must be gathered. */
+size_t job_working_bytes(const struct job *job, int64_t count);
 
 /* Of the kept results that are still to be made. */
 size_t job_unmade_bytes(const struct job *job);

@@ -13,6 +13,8 @@
 /* With two, one batch is assembled while the other runs. More would only make them smaller. */
 enum { MOST_BATCHES_IN_FLIGHT = 2 };
 
+enum { MANY_STEPS = 16 };
+
 static bool is_short(const struct job_key *key) {
     return cost_seconds(key->ready->plan.cost, 1) <= SHORT_SECONDS;
 }
@@ -28,6 +30,17 @@ static bool wants_company(const struct queue *queue, const struct job_key *key, 
     double shared = shared_seconds(key->ready);
     return shared > TURNAROUND_SECONDS && count < queue_batch_limit(queue, key) &&
            (double)count * key->ready->plan.cost.each < 2 * shared;
+}
+
+/* Where launches are many and the device replays them, batches keep to a few sizes. The latest jobs are left
+ * for the next batch, so no row is padding. That would not pay where the next must repeat much work. */
+int64_t queue_batch_size(const struct queue *queue, const struct pending_batch *pending) {
+    const struct job_key *key = pending->key;
+    int64_t count = pending->count, limit = queue_batch_limit(queue, key);
+    if (count >= limit) return limit;
+    bool rounds = key->ready->backend->replays && key->ready->plan.steps.count >= MANY_STEPS &&
+                  !wants_company(queue, key, count);
+    return rounds ? count - count % batch_grain(count) : count;
 }
 
 /* Brings its session's backlog up to date. Lines share their batches, so each counts its fraction of full

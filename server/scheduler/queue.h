@@ -82,6 +82,9 @@ void queue_note_end(struct queue *queue, struct pending_batch *pending, const st
 void queue_await_memory(struct queue *queue, struct line *line, size_t bytes);
 void queue_lift_claim(const struct queue *queue, const struct line *line);
 
+/* How many of the waiting jobs the next batch is to take. */
+int64_t queue_batch_size(const struct queue *queue, const struct pending_batch *pending);
+
 static inline int64_t queue_batch_limit(const struct queue *queue, const struct job_key *key) {
     return LESSER(queue->largest_batch, (int64_t)key->most_together);
 }

@@ -248,7 +248,8 @@ struct scheduler *scheduler_create(struct backend *backend, struct scheduler_lim
     backend->wake = wake;
     backend->wake_context = s;
     bool ok = true;
-    for (int i = 0; ok && i < backend->streams; i++) ok = stream_init(&s->streams[i], backend, i, err);
+    for (int i = 0; ok && i < backend->streams; i++)
+        ok = stream_init(&s->streams[i], backend, i, limits.memory, err);
     s->started = ok && (!pthread_create(&s->thread, NULL, schedule, s) || error_no_memory(err));
     if (s->started) return s;
     scheduler_stop(s);

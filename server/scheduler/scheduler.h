@@ -12,6 +12,7 @@ struct scheduler_limits {
     int longest_queue;   /* of each tenant */
     double longest_wait; /* that a newcomer may be expected to have, or 0 for any */
     bool among_tenants;  /* then one that has long work running leaves the last free stream to the others */
+    size_t memory;       /* of all tenants together */
 };
 
 struct scheduler *scheduler_create(struct backend *backend, struct scheduler_limits limits,

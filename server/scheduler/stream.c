@@ -5,18 +5,35 @@
 
 #include <assert.h>
 
-#define STANDING_SCRATCH (16 * MIB)
+#define SMALL_SCRATCH (16 * MIB)
+enum { LARGE_SCRATCH_SHARE = 512 }; /* of the memory limit, beyond which it lies */
+
 #define SLICE_SECONDS 0.02
 enum { SLICE_STEPS = 256 }; /* launching more at once would keep the scheduler from other streams */
 
-bool stream_init(struct stream *stream, struct backend *backend, int index, struct error *err) {
-    *stream = (struct stream){backend, index};
-    return backend->vtable->alloc(backend, STANDING_SCRATCH, &stream->standing_scratch, err);
+bool stream_init(struct stream *stream, struct backend *backend, int index, size_t memory_limit,
+                 struct error *err) {
+    *stream = (struct stream){
+        backend, index, {{SMALL_SCRATCH}, {backend->replays ? memory_limit / LARGE_SCRATCH_SHARE : 0}}};
+    return backend->vtable->alloc(backend, SMALL_SCRATCH, &stream->standing[0].address, err);
+}
+
+static void free_scratch(const struct stream *stream, void **address) {
+    if (*address) stream->backend->vtable->free(stream->backend, *address);
+    *address = NULL;
 }
 
 void stream_clear(struct stream *stream) {
-    if (stream->standing_scratch) stream->backend->vtable->free(stream->backend, stream->standing_scratch);
-    stream->standing_scratch = NULL;
+    for (size_t i = 0; i < COUNT(stream->standing); i++) free_scratch(stream, &stream->standing[i].address);
+}
+
+static bool find_scratch(struct stream *stream, size_t bytes, struct error *err) {
+    void **address = &stream->own_scratch;
+    struct standing_scratch *fitting = stream->standing + (bytes > SMALL_SCRATCH);
+    if (bytes <= fitting->bytes) address = &fitting->address, bytes = fitting->bytes;
+    if (!*address && !stream->backend->vtable->alloc(stream->backend, bytes, address, err)) return false;
+    stream->run.scratch = *address;
+    return true;
 }
 
 static bool submit_slice(struct stream *stream, struct error *err) {
@@ -38,8 +55,7 @@ bool stream_start(struct stream *stream, struct batch batch, struct error *err) 
                                ready->prepared,
                                batch.count,
                                first->block ? first->block->address : NULL,
-                               stream->standing_scratch,
-                               first->key->operands,
+                               .operands = first->key->operands,
                                first->kept_addresses,
                                .step_seconds = first->step_seconds};
     double now = clock_now();
@@ -49,15 +65,16 @@ bool stream_start(struct stream *stream, struct batch batch, struct error *err) 
         job->batch = batch.count;
         stream->run.deadline = GREATER(stream->run.deadline, job->deadline);
         if (job->placed) job->placed(job);
-        if (job->payload)
-            payload_pack(&ready->plan, job->payload, backend->staging[stream->index], stream->run.batch,
-                         nth++);
+        if (job->block)
+            stream->payloads[nth++] = job->block->address;
+        else
+            payload_pack(&ready->plan, job->payload, backend->staging[stream->index], batch.count, nth++);
     }
-    size_t scratch_bytes = plan_region_bytes(&ready->plan, REGION_SCRATCH, stream->run.batch);
-    if (scratch_bytes > STANDING_SCRATCH) {
-        void *scratch;
-        if (!backend->vtable->alloc(backend, scratch_bytes, &scratch, err)) return false;
-        stream->run.scratch = scratch;
+    if (!find_scratch(stream, job_working_bytes(first, batch.count), err)) return false;
+    if (first->block && batch.count > 1) {
+        stream->run.block =
+            stream->run.scratch + plan_region_bytes(&ready->plan, REGION_SCRATCH, batch.count);
+        stream->run.payloads = stream->payloads;
     }
     return submit_slice(stream, err);
 }
@@ -96,8 +113,7 @@ struct job *stream_finish(struct stream *stream, const struct error *failure) {
         else if (plan_passed_checks(run->plan, faults, run->batch, nth, job->err) && job->payload)
             payload_unpack(run->plan, job->payload, staging, run->batch, nth);
     }
-    if (run->scratch != stream->standing_scratch)
-        stream->backend->vtable->free(stream->backend, run->scratch);
+    free_scratch(stream, &stream->own_scratch);
     batch_refund(&stream->batch);
     stream->batch.jobs = NULL;
     return jobs;

@@ -6,13 +6,20 @@
 struct stream {
     struct backend *backend;
     int index;
-    void *standing_scratch; /* so that small batches allocate nothing */
-    struct batch batch;     /* without jobs while it is idle */
+    /* Small batches allocate nothing, and those that the device replays find the same addresses each time. */
+    struct standing_scratch {
+        size_t bytes;
+        void *address; /* the larger is allocated when it is first needed */
+    } standing[2];
+    void *own_scratch;  /* of a batch that fits neither */
+    struct batch batch; /* without jobs while it is idle */
     struct run run;
+    char *payloads[MOST_GATHERED];
     int next_step;
 };
 
-bool stream_init(struct stream *stream, struct backend *backend, int index, struct error *err);
+bool stream_init(struct stream *stream, struct backend *backend, int index, size_t memory_limit,
+                 struct error *err);
 void stream_clear(struct stream *stream);
 
 /* Whatever the result, stream_finish must follow. */

@@ -40,11 +40,11 @@ static bool start(struct service *service, struct error *err) {
                                 !error_no_memory(err))
         return false;
     if (config->state_dir && !(service->store = store_open(config->state_dir, err))) return false;
-    service->scheduler =
-        scheduler_create(service->backend,
-                         (struct scheduler_limits){config->max_batch, config->max_queue,
-                                                   config->max_queue_wait, config->keys_file != NULL},
-                         err);
+    service->scheduler = scheduler_create(
+        service->backend,
+        (struct scheduler_limits){config->max_batch, config->max_queue, config->max_queue_wait,
+                                  config->keys_file != NULL, config->memory_limit},
+        err);
     return service->scheduler;
 }
 

@@ -92,6 +92,12 @@ static void readers_see_whole_writes(void **state) {
 
 static atomic_long largest_batch;
 
+static void note_batch(const struct reply *reply) {
+    const char *header = strstr(reply->head.data, "Tensord-Batch-Size:");
+    long batch = header ? strtol(strchr(header, ' '), NULL, 10) : 0;
+    if (batch > largest_batch) largest_batch = batch;
+}
+
 /* Row r of the matrix is at an angle of r / 1024 turns, so it is the nearest to its own direction. */
 static bool query(int client, int round) {
     int row = (client * 131 + round * 17) % 1024;
@@ -109,9 +115,7 @@ static bool query(int client, int round) {
     bool ok =
         reply_is(&reply, &(struct exchange){body, RUN, NULL, bad ? 422 : 200, answer,
                                             .reply_header = alone && !bad ? "Tensord-Batch-Size: 1" : NULL});
-    const char *header = strstr(reply.head.data, "Tensord-Batch-Size:");
-    long batch = header ? strtol(strchr(header, ' '), NULL, 10) : 0;
-    if (batch > largest_batch) largest_batch = batch;
+    note_batch(&reply);
     reply_clear(&reply);
     return ok;
 }
@@ -125,6 +129,37 @@ static void each_query_gets_its_own_answer(void **state) {
         " 'db = concat([stack([cos(t), sin(t)], axis=1), zeros([1024, 126], `float64`)], axis=1)'], 'store': 'db'}",
         200, "{'db':" TYPE(float64, "[1024,128]") "}");
     run_crowd(64, 20, query);
+    print_message("the largest batch had %ld requests\n", (long)largest_batch);
+}
+
+/* The table is an input, and so large that it goes to the device ahead of its batch. */
+static bool look_up_in_large_input(int client, int round) {
+    enum { ENTRIES = 70000 };
+    bool bad = (client + round) % 5 == 0;
+    struct text body = {0};
+    char answer[128];
+    text_printf(&body,
+                "{\"program\": \"sum(sort(table)[i]) + astype(max(w @ w), 'int64')\", \"inputs\": "
+                "{\"i\": [%d], \"table\": {\"dtype\": \"int64\", \"data\": [%d",
+                bad ? ENTRIES : ENTRIES - 1, 100 * client + round);
+    for (int i = 1; i < ENTRIES; i++) text_put(&body, ",0");
+    text_put(&body, "]}}}");
+    snprintf(answer, sizeof answer, RESULT(int64, "[]", "%d"), 100 * client + round + 512);
+    struct reply reply = client_send((struct http_call){RUN, body.data, body.length});
+    bool ok = reply_is(&reply, &(struct exchange){"a large input", RUN, NULL, bad ? 422 : 200,
+                                                  bad ? "*'index_out_of_range'*" : answer});
+    note_batch(&reply);
+    reply_clear(&reply);
+    text_clear(&body);
+    return ok;
+}
+
+static void each_large_input_gets_its_own_answer(void **state) {
+    (void)state;
+    largest_batch = 0;
+    daemon_start_with_session("--streams 1");
+    EXCHANGE("the matrix", RUN, "{'program': 'w = ones([512, 512])', 'store': 'w'}", 200);
+    run_crowd(16, 6, look_up_in_large_input);
     print_message("the largest batch had %ld requests\n", (long)largest_batch);
 }
 
@@ -296,6 +331,7 @@ int main(int argc, char **argv) {
         DAEMON_TEST(a_long_plan_that_stores_reads_what_it_stored),
         DAEMON_TEST(readers_see_whole_writes),
         DAEMON_TEST(each_query_gets_its_own_answer),
+        DAEMON_TEST(each_large_input_gets_its_own_answer),
         DAEMON_TEST(sessions_can_be_deleted_under_running_requests),
         STATE_TEST(nobody_sees_half_an_overwrite),
         STATE_TEST(a_swap_of_bases_fails_and_mixes_no_request),

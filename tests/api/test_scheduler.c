@@ -346,6 +346,71 @@ static void clients_that_come_straight_back_end_up_in_one_batch(void **state) {
     queue_clear(&queue);
 }
 
+static void batches_that_are_replayed_keep_to_round_sizes(void **state) {
+    static const struct {
+        const char *label;
+        bool replays;
+        int steps;
+        double fixed;
+        int64_t batches[3];
+    } rows[] = {
+        {"many steps", true, 60, 1e-4, {10, 1}},
+        {"few steps", true, 3, 1e-4, {11}},
+        {"no replays", false, 60, 1e-4, {11}},
+        {"mostly shared work", true, 60, 1e-2, {11}},
+    };
+    EACH_ROW (row, rows) {
+        struct queue queue = {.largest_batch = 64, .epoch = 1};
+        start(LOOKUP, 1, SHORT_STEP, 8, 100);
+        rig.device->replays = row->replays;
+        rig.ready->plan.steps.count = row->steps; /* none of them runs */
+        rig.ready->plan.cost = (struct cost){row->fixed, 1e-6};
+        arrive(&queue, 11);
+        for (int i = 0; i < 3; i++)
+            if (serve(&queue, i, 0, i + 0.5) != row->batches[i]) fail_msg("%s", row->label);
+        queue_clear(&queue);
+        stop(state);
+    }
+}
+
+/* Each fills its output with three times its input, in a payload that is too large to stage. */
+static void payloads_on_the_device_share_a_batch(void **state) {
+    (void)state;
+    enum { JOBS = 5, DOOMED = 2, LENGTH = 70001 };
+    struct error err;
+    start(LOOKUP " + zeros([70001], 'int64')", 1, SHORT_STEP, 8, 100);
+    const struct plan *plan = &rig.ready->plan;
+    struct tensor_type type = {DT_U8, {1, {(int64_t)payload_bytes(plan)}}};
+    char *payload = arena_array(&rig.arena, payload_bytes(plan), 1);
+    for (int i = 0; i < JOBS; i++) {
+        struct test_job *test = prepare((struct order){i == DOOMED ? OUT_OF_RANGE : i + 1, .session = i});
+        struct operand operand = input_operand(&test->input);
+        assert_null(test->job.payload);
+        assert_int_equal(account_reserve(rig.sessions[i], (struct charge){payload_bytes(plan)}, &err),
+                         RESERVED);
+        EXPECT(err.message, (test->job.block = tensor_create_reserved(rig.sessions[i], &type, &err)) &&
+                                payload_write_inputs(plan, &operand, payload, &err) &&
+                                tensor_write(test->job.block, 0, payload, payload_bytes(plan), &err));
+        test->job.placed = NULL;
+        scheduler_submit(rig.service->scheduler, &test->job);
+        puppet_expect_held(rig.device, 1);
+    }
+    run_batches(1);
+    assert_int_equal(puppet_batch(rig.device, 0), JOBS - 1);
+    assert_true(rig.service->memory->used > sizeof(int64_t) * LENGTH * (2 * JOBS - 1));
+    puppet_let_go(rig.device);
+    for (int i = 0; i < JOBS; i++) {
+        struct test_job *test = &rig.jobs[i];
+        int64_t *output = (int64_t *)(void *)payload;
+        AWAIT(test->completions);
+        assert_int_equal(test->err.code, i == DOOMED ? ERR_INDEX : ERR_NONE);
+        EXPECT(err.message, tensor_read(test->job.block, payload_offset(plan, plan->results.items[0].data),
+                                        output, LENGTH * sizeof *output, &err));
+        for (int j = 0; i != DOOMED && j < LENGTH; j++) assert_int_equal(output[j], 3 * test->input);
+        tensor_release(test->job.block);
+    }
+}
+
 static void long_work_leaves_the_first_stream_free(void **state) {
     (void)state;
     start(LOOKUP, 3, LONG_STEP, 8, 100);
@@ -560,6 +625,8 @@ int main(void) {
         cmocka_unit_test(a_result_that_cannot_be_made_fails_its_own_job),
         cmocka_unit_test(only_work_that_is_mostly_its_own_overlaps_a_batch),
         cmocka_unit_test_teardown(clients_that_come_straight_back_end_up_in_one_batch, stop),
+        cmocka_unit_test(batches_that_are_replayed_keep_to_round_sizes),
+        cmocka_unit_test_teardown(payloads_on_the_device_share_a_batch, stop),
         cmocka_unit_test_teardown(long_work_leaves_the_first_stream_free, stop),
         cmocka_unit_test_teardown(a_failed_launch_stays_in_its_batch, stop),
         cmocka_unit_test_teardown(a_flood_from_one_session_does_not_hold_up_another, stop),

@@ -108,6 +108,33 @@ static void repeated_runs_see_new_inputs(void **state) {
     }
 }
 
+/* Each size has a graph of its own, and those that are not round borrow their products' algorithms. */
+static void batches_of_changing_sizes_see_their_own_inputs(void **state) {
+    static const int sizes[] = {2, 9, 10, 19, 37};
+    static const struct shape_case cases[] = {
+        {"sort((x / 64) @ (y / 64), 1) * 2", DT_F16, {2, {3, 64}}, {2, {64, 48}}},
+        {"sort((x * 2) @ (y + 1), 2) * 2", DT_F32, {3, {2, 5, 40}}, {3, {2, 40, 24}}},
+    };
+    static struct test_request requests[37];
+    static struct test_reply got[37], want[37];
+    struct text complaint = {0};
+    (void)state;
+    for (int round = 0; round < 8 * (int)COUNT(sizes); round++) {
+        int count = sizes[(size_t)round % COUNT(sizes)];
+        EACH_ROW (row, cases) {
+            for (int nth = 0; nth < count; nth++) requests[nth] = shape_case_request(row, true, nth + round);
+            harness_run(gpu, &(struct test_program){row->program}, requests, count, got);
+            harness_run(cpu, &(struct test_program){row->program}, requests, count, want);
+            assert_int_equal(got->batch, count);
+            for (int nth = 0; nth < count; nth++) {
+                compare(&got[nth], &want[nth], row->tolerance, &complaint);
+                test_request_clear(&requests[nth]);
+            }
+            if (complaint.length) fail_msg("%s in %s, in a batch of %d", complaint.data, row->program, count);
+        }
+    }
+}
+
 static void offsets_go_past_32_bits(void **state) {
     /* x has 2^32 + 2^16 elements. Each is its position modulo 251, but for the last, which is 255. */
     static const struct {
@@ -277,6 +304,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_template_agrees_with_the_cpu),
         cmocka_unit_test(long_steps_run_in_parts),
         cmocka_unit_test(repeated_runs_see_new_inputs),
+        cmocka_unit_test(batches_of_changing_sizes_see_their_own_inputs),
         cmocka_unit_test(offsets_go_past_32_bits),
         cmocka_unit_test(products_step_over_long_rows),
         cmocka_unit_test(copies_round_trip),
