@@ -8,7 +8,7 @@
 
 /* About how long a batch's replies take to go out, and its clients' next requests to come in. */
 #define TURNAROUND_SECONDS 400e-6
-#define LONGEST_GATHERING_SECONDS 0.005
+#define LONGEST_PATIENCE_SECONDS 0.0016
 
 /* With two, one batch is assembled while the other runs. More would only make them smaller. */
 enum { MOST_BATCHES_IN_FLIGHT = 2 };
@@ -151,6 +151,7 @@ bool queue_add(struct queue *queue, struct job *job) {
     struct line *line = find_line(queue, pending, job->account);
     if (!line) return queue_tidy(queue, pending, job->queued_at), false;
     DL_APPEND(line->jobs, job);
+    if (job->queued_at < pending->expected_until) pending->expected_until += pending->extension;
     count_job(queue, line, 1);
     return true;
 }
@@ -220,6 +221,7 @@ void queue_note_start(struct queue *queue, struct pending_batch *pending, struct
     tenant->served += seconds;
     session->share += seconds;
     tenant->long_batches += !is_short(pending->key);
+    pending->extension = 0;
     pending->in_flight++;
     recount_all(queue, pending); /* another line may be first now */
 }
@@ -234,11 +236,13 @@ static void learn_pace(struct queue *queue, struct pending_batch *pending, const
 }
 
 /* Clients that ask again as soon as they are answered would otherwise stay in two groups for good, each of
- * which arrives while the other runs. A lone client is all that is expected, so it never waits. */
+ * which arrives while the other runs. The wait triples if they all come back, so it outlasts a burst, yet
+ * costs a steady trickle little. A lone client is all that is expected, so it never waits. */
 static void expect_clients_back(struct pending_batch *pending, const struct job *job) {
+    double patience = LESSER(pending->key->ready->plan.cost.fixed / 4, LONGEST_PATIENCE_SECONDS);
     pending->expected = pending->count + job->batch;
-    pending->expected_until =
-        job->ended_at + LESSER(pending->key->ready->plan.cost.fixed / 4, LONGEST_GATHERING_SECONDS);
+    pending->expected_until = job->ended_at + patience;
+    pending->extension = 2 * patience / (double)job->batch;
 }
 
 void queue_note_end(struct queue *queue, struct pending_batch *pending, const struct job *job, bool ran) {

@@ -25,7 +25,7 @@ struct pending_batch {
     int in_flight; /* batches */
     /* The count that it reaches if the clients of its last batch all come back, and until when they may. */
     int64_t expected;
-    double expected_until;
+    double expected_until, extension; /* by each that does */
     struct job_key
         *key; /* a copy, in the same allocation; what it points to lasts only as long as its jobs */
 };
