@@ -1,14 +1,12 @@
 #include "kernels/engine.h"
 
-#include "kernels/plan/build.h"
-#include "kernels/trace/trace.h"
+#include "kernels/fitting.h"
+#include "kernels/plan/cells.h"
 
 #include <string.h>
 
 #define QUICK_PROGRAM_TEXT (2 * KIB)
-#define KERNEL_ALLOWANCE                                                              \
-    (8 * KIB) /* a plan keeps its kernels loaded, so they count against its cache too \
-               */
+#define KERNEL_ALLOWANCE (8 * KIB) /* a plan keeps its kernels loaded, so they count against its cache */
 
 void engine_init(struct engine *engine, struct backend *backend, size_t cache_bytes) {
     *engine = (struct engine){backend, .verifies = TENSORD_VERIFIES};
@@ -38,8 +36,7 @@ static struct cached *parse_program(struct engine *engine, const struct program_
     if (!known) return (void)error_no_memory(err), NULL;
     struct arena *arena = &known->program.syntax.arena;
     if (!program_parse(&known->program, source, err) ||
-        !((known->pinned =
-               arena_array(arena, (size_t)program_operand_count(&known->program), sizeof *known->pinned)) ||
+        !(history_init(&known->history, program_operand_count(&known->program), arena) ||
           error_no_memory(err))) {
         destroy_program(&known->cached);
         return NULL;
@@ -68,37 +65,89 @@ struct known_program *engine_program(struct engine *engine, const struct program
     return cached ? CONTAINER_OF(cached, struct known_program, cached) : NULL;
 }
 
-static bool add_operand(struct text *key, const struct operand *operand, bool pinned, struct error *err) {
+static void add_number(struct text *key, const struct number *number) {
+    text_append(key, &number->whole, sizeof number->whole);
+    text_append(key, &number->real, sizeof number->real);
+    text_append(key, &number->kind, sizeof number->kind);
+}
+
+static bool add_operand(struct text *key, const struct operand *operand, unsigned varying, bool pinned,
+                        struct error *err) {
     bool untyped = operand->kind == OPERAND_INLINE && operand->type.dtype == DT_NONE;
     const struct shape *shape = &operand->type.shape;
-    pinned = pinned && untyped && shape_count(shape) <= MOST_PINNED;
-    uint8_t head[] = {(uint8_t)operand->kind, (uint8_t)operand->type.dtype,
-                      untyped ? (uint8_t)operand->span->kind : 0, (uint8_t)shape->rank, pinned};
-    text_append(key, head, sizeof head);
-    text_append(key, shape->dim, (size_t)shape->rank * sizeof *shape->dim);
+    pinned = pinned && untyped && shape->rank && shape_count(shape) <= MOST_PINNED;
+    struct {
+        uint8_t head[8];
+        int64_t stored_as;
+        int64_t dim[MAX_RANK];
+    } entry = {{(uint8_t)operand->kind, (uint8_t)operand->type.dtype,
+                untyped ? (uint8_t)operand->span->kind : 0, (uint8_t)shape->rank, pinned, (uint8_t)varying,
+                operand->is_own},
+               operand->stored_as};
+    for (int axis = 0; axis < shape->rank; axis++)
+        entry.dim[axis] = varying >> axis & 1 ? 0 : shape->dim[axis];
+    text_append(key, &entry, sizeof entry - (size_t)(MAX_RANK - shape->rank) * sizeof *entry.dim);
     if (operand->kind == OPERAND_WORD) text_append(key, operand->word, strlen(operand->word) + 1);
     if (!pinned) return true;
     struct number numbers[MOST_PINNED];
-    if (!span_numbers(operand->span, numbers, shape_count(shape), err)) return false;
-    for (int i = 0; i < shape_count(shape); i++) {
-        text_append(key, &numbers[i].whole, sizeof numbers[i].whole);
-        text_append(key, &numbers[i].real, sizeof numbers[i].real);
-        text_append(key, &numbers[i].kind, sizeof numbers[i].kind);
-    }
+    int64_t count = shape_count(shape);
+    if (!span_numbers(operand->span, numbers, count, err)) return false;
+    text_append(key, &count, sizeof count);
+    for (int i = 0; i < count; i++) add_number(key, &numbers[i]);
     return true;
 }
 
-/* All that a trace can depend on. Scalars that were only computed with are left out, so a new learning rate
- * finds the old plan. */
+/* All that a trace can depend on, but for scalars and varying lengths, which are left to its guards. So a new
+ * learning rate finds the old plan. Without treatments, the program's history says what varies. */
 static bool write_plan_key(struct text *key, const struct known_program *known,
-                           const struct trace_request *request, struct error *err) {
+                           const struct trace_request *request, const struct treatment *treatments,
+                           struct error *err) {
+    bool flags[] = {request->takes_patches, request->batches_stores, request->is_exact};
     key->length = 0;
     text_append(key, &known->serial, sizeof known->serial);
-    text_append(key, &request->takes_patches, sizeof request->takes_patches);
-    for (int i = 0; i < program_operand_count(&known->program); i++)
-        if (!add_operand(key, &request->operands[i], known->pinned[i], err)) return false;
+    text_append(key, flags, sizeof flags);
+    text_append(key, &request->resolved.count, sizeof request->resolved.count);
     text_append(key, request->resolved.counts, (size_t)request->resolved.count * sizeof(int64_t));
+    for (int i = 0; i < known->history.count; i++) {
+        unsigned varying = treatments ? treatments[i].varying : history_varying(&known->history, request, i);
+        if (!add_operand(key, &request->operands[i], varying, known->history.operands[i].pinned, err))
+            return false;
+    }
     return !key->failed || error_no_memory(err);
+}
+
+void fitted_plan_clear(struct fitted_plan *fitted) {
+    if (fitted->ready) cached_release(&fitted->ready->cached);
+    free(fitted->cells);
+    *fitted = (struct fitted_plan){0};
+}
+
+/* Takes the plan. If it does not fit, it goes, and unless that is for an error, the key is extended by the
+ * guard that failed and what was found there. So the plans of one key form a tree. */
+static bool try_plan(struct cached *cached, const struct trace_request *request, struct text *key,
+                     struct fitted_plan *fitted, struct error *err) {
+    fitted->ready = CONTAINER_OF(cached, struct ready_plan, cached);
+    const struct plan *plan = &fitted->ready->plan;
+    int failed;
+    if (!plan->cells.count) return true;
+    if (((fitted->cells = host_alloc((size_t)plan->cells.count * sizeof *fitted->cells)) ||
+         error_no_memory(err)) &&
+        cells_evaluate(plan, request->operands, fitted->cells, &failed, err)) {
+        if (failed < 0) return true;
+        text_append(key, &failed, sizeof failed);
+        add_number(key, &fitted->cells[plan->guards.items[failed]]);
+        if (key->failed) (void)error_no_memory(err);
+    }
+    fitted_plan_clear(fitted);
+    return false;
+}
+
+/* If there is none, it leaves the key of the place for one. */
+static bool find_plan(struct engine *engine, const struct trace_request *request, struct text *key,
+                      struct fitted_plan *fitted, struct error *err) {
+    for (struct cached *cached; !err->code && (cached = cache_find(&engine->plans, key));)
+        if (try_plan(cached, request, key, fitted, err)) return true;
+    return false;
 }
 
 static void destroy_plan(struct cached *cached) {
@@ -108,68 +157,66 @@ static void destroy_plan(struct cached *cached) {
     free(ready);
 }
 
-struct planning {
-    struct trace trace;
-    struct plan *plan;
-    struct plan_options options;
-};
-
-static void build_plan(void *context) {
-    struct planning *planning = context;
-    plan_build(planning->plan, &planning->trace, &planning->options);
-}
-
-static bool trace_and_plan(struct engine *engine, struct known_program *known,
-                           const struct trace_request *request, struct plan *plan, struct error *err) {
-    struct arena arena = {0};
-    struct planning planning = {.plan = plan,
-                                .options = {&engine->backend->speed, engine->unfused, engine->verifies}};
-    bool ok = trace_program(&planning.trace, request, &engine->backend->target, &arena, err) &&
-              attempt_run(&planning.trace.graph.attempt, build_plan, &planning);
-    for (int i = 0; ok && i < program_operand_count(&known->program); i++)
-        if (planning.trace.pinned[i].is_set) known->pinned[i] = true;
-    bool was_charged = planning.trace.graph.attempt.charged;
-    trace_clear(&planning.trace);
-    arena_clear(&arena);
-    /* Its maker goes on paying for a large plan, which the cache may not keep. */
-    return ok && (!was_charged || request->meter->charge(request->meter, plan->arena.bytes, err));
-}
-
-struct ready_plan *engine_sketch(struct engine *engine, struct known_program *program,
-                                 const struct trace_request *request, struct error *err) {
-    struct ready_plan *ready = host_zalloc(1, sizeof *ready);
-    if (!ready) return (void)error_no_memory(err), NULL;
+/* It also writes the plan's key. */
+static struct ready_plan *make_plan(struct engine *engine, struct known_program *known,
+                                    const struct trace_request *request, struct text *key,
+                                    struct error *err) {
+    struct treatment *treatments = host_zalloc((size_t)known->history.count + 1, sizeof *treatments);
+    struct ready_plan *ready = treatments ? host_zalloc(1, sizeof *ready) : NULL;
+    if (!ready) return free(treatments), (void)error_no_memory(err), NULL;
     *ready = (struct ready_plan){{.references = 1, .destroy = destroy_plan}, .backend = engine->backend};
-    if (trace_and_plan(engine, program, request, &ready->plan, err)) return ready;
-    cached_release(&ready->cached);
-    return NULL;
+    for (int i = 0; i < known->history.count; i++)
+        treatments[i].varying = (unsigned char)history_varying(&known->history, request, i);
+    struct plan_options options = {&engine->backend->speed, engine->unfused, engine->verifies};
+    bool ok = fitting_plan(&ready->plan, request, treatments, &known->history, &engine->backend->target,
+                           &options, err) &&
+              write_plan_key(key, known, request, treatments, err);
+    free(treatments);
+    if (!ok) cached_release(&ready->cached);
+    return ok ? ready : NULL;
 }
 
-static struct cached *make_plan(struct engine *engine, struct known_program *known,
-                                const struct trace_request *request, struct text *key, struct error *err) {
+bool engine_sketch(struct engine *engine, struct known_program *program, const struct trace_request *request,
+                   struct fitted_plan *fitted, struct error *err) {
+    struct text key = {0};
+    struct ready_plan *ready = make_plan(engine, program, request, &key, err);
+    bool ok = ready && try_plan(&ready->cached, request, &key, fitted, err);
+    text_clear(&key);
+    return ok;
+}
+
+/* Takes the plan. Fails with no error if another thread has just put a different one at its key. */
+static bool add_plan(struct engine *engine, struct ready_plan *ready, const struct trace_request *request,
+                     struct text *key, struct fitted_plan *fitted, struct error *err) {
     struct backend *backend = engine->backend;
-    struct ready_plan *ready = engine_sketch(engine, known, request, err);
-    if (!ready) return NULL;
-    if (!write_plan_key(key, known, request, err) ||
-        !backend->vtable->prepare(backend, &ready->plan, &ready->prepared, err)) {
-        cached_release(&ready->cached);
-        return NULL;
-    }
+    bool is_new = backend->vtable->prepare(backend, &ready->plan, &ready->prepared, err) &&
+                  !find_plan(engine, request, key, fitted, err) && !err->code;
+    if (!is_new) return cached_release(&ready->cached), fitted->ready;
     size_t bytes =
         sizeof *ready + ready->plan.arena.bytes + (size_t)ready->plan.steps.count * KERNEL_ALLOWANCE;
     ready->cached = (struct cached){.key = *key, .bytes = bytes, .destroy = destroy_plan};
     *key = (struct text){0};
-    return cache_take(&engine->plans, &ready->cached);
+    return try_plan(cache_take(&engine->plans, &ready->cached), request, key, fitted, err);
 }
 
-struct ready_plan *engine_plan(struct engine *engine, struct known_program *program,
-                               const struct trace_request *request, bool may_block, struct error *err) {
+static bool look_up(struct engine *engine, struct known_program *known, const struct trace_request *request,
+                    struct text *key, struct fitted_plan *fitted, struct error *err) {
+    return write_plan_key(key, known, request, NULL, err) && find_plan(engine, request, key, fitted, err);
+}
+
+bool engine_plan(struct engine *engine, struct known_program *program, const struct trace_request *request,
+                 bool may_block, struct fitted_plan *fitted, struct error *err) {
     struct text key = {0};
-    struct cached *cached = NULL;
     err->code = ERR_NONE;
-    if (write_plan_key(&key, program, request, err) && !(cached = cache_find(&engine->plans, &key)) &&
-        may_block)
-        cached = make_plan(engine, program, request, &key, err);
+    if (look_up(engine, program, request, &key, fitted, err) && fitted->ready->plan.is_padded)
+        history_note_padded(&program->history, request);
+    if (may_block && !fitted->ready && !err->code && !request->is_exact)
+        history_note_miss(&program->history, request->operands);
+    while (may_block && !fitted->ready && !err->code &&
+           !look_up(engine, program, request, &key, fitted, err)) {
+        struct ready_plan *ready = err->code ? NULL : make_plan(engine, program, request, &key, err);
+        if (ready) add_plan(engine, ready, request, &key, fitted, err);
+    }
     text_clear(&key);
-    return cached ? CONTAINER_OF(cached, struct ready_plan, cached) : NULL;
+    return fitted->ready;
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cache.h"
+#include "kernels/history.h"
 
 #define MAX_CACHE_BYTES (384 * MIB)
 
@@ -17,7 +18,8 @@ struct known_program {
     struct cached cached;
     struct program program;
     unsigned long serial;
-    atomic_bool *pinned; /* for each operand: some plan depended on its value */
+    struct history history;
+    atomic_int storing; /* for its users: the requests that are running it with a session's turn */
 };
 
 struct ready_plan {
@@ -31,13 +33,22 @@ struct ready_plan {
 void engine_init(struct engine *engine, struct backend *backend, size_t cache_bytes);
 void engine_clear(struct engine *engine);
 
-/* Both return a retained thing, to be given to cached_release, or NULL with an error.
- * Unless `may_block`, they return NULL with ERR_NONE rather than do what takes long. */
+/* A plan that a request passes the guards of. */
+struct fitted_plan {
+    struct ready_plan *ready; /* retained */
+    struct number *cells;     /* as they are for the request; NULL if the plan has none */
+};
+void fitted_plan_clear(struct fitted_plan *fitted);
+
+/* Returns it retained, to be given to cached_release. Unless `may_block`, this and engine_plan fail with
+ * ERR_NONE rather than do what takes long. */
 struct known_program *engine_program(struct engine *engine, const struct program_source *source,
                                      bool may_block, struct error *err);
-struct ready_plan *engine_plan(struct engine *engine, struct known_program *program,
-                               const struct trace_request *request, bool may_block, struct error *err);
+
+/* `fitted` is empty before, and after a failure. */
+bool engine_plan(struct engine *engine, struct known_program *program, const struct trace_request *request,
+                 bool may_block, struct fitted_plan *fitted, struct error *err);
 
 /* A plan that is only to be looked at: it is neither prepared nor cached. It blocks. */
-struct ready_plan *engine_sketch(struct engine *engine, struct known_program *program,
-                                 const struct trace_request *request, struct error *err);
+bool engine_sketch(struct engine *engine, struct known_program *program, const struct trace_request *request,
+                   struct fitted_plan *fitted, struct error *err);

@@ -1,15 +1,34 @@
 #include "kernels/evaluation.h"
 
+#include "kernels/plan/cells.h"
 #include "kernels/plan/payload.h"
 
 #include <string.h>
 
+static bool take_piece(struct evaluation *e, const struct fitted_plan *fitted) {
+    e->cells = fitted->cells;
+    return (e->piece = fitted->ready);
+}
+
 bool evaluation_plan(struct evaluation *e, bool may_block, struct error *err) {
-    return (e->piece = engine_plan(e->engine, e->program, &e->request, may_block, err));
+    struct fitted_plan fitted = {0};
+    return engine_plan(e->engine, e->program, &e->request, may_block, &fitted, err) && take_piece(e, &fitted);
 }
 
 bool evaluation_sketch(struct evaluation *e, struct error *err) {
-    return (e->piece = engine_sketch(e->engine, e->program, &e->request, err));
+    struct fitted_plan fitted = {0};
+    return engine_sketch(e->engine, e->program, &e->request, &fitted, err) && take_piece(e, &fitted);
+}
+
+static void drop_piece(struct evaluation *e) {
+    fitted_plan_clear(&(struct fitted_plan){e->piece, e->cells});
+    take_piece(e, &(struct fitted_plan){0});
+}
+
+bool evaluation_give_up_padding(struct evaluation *e) {
+    if (!e->piece->plan.is_padded) return false;
+    drop_piece(e);
+    return e->request.is_exact = true;
 }
 
 bool evaluation_carry(struct evaluation *e, struct carried kept, struct error *err) {
@@ -31,11 +50,6 @@ static bool read_value(const struct evaluation *e, struct payload payload, int b
     return true;
 }
 
-static void drop_piece(struct evaluation *e) {
-    if (e->piece) cached_release(&e->piece->cached);
-    e->piece = NULL;
-}
-
 /* Each result that a cut piece shows is a value for the pieces after it. Without a payload, it is the guess.
  */
 static bool take_values(struct evaluation *e, const struct payload *payload, int64_t guess,
@@ -52,6 +66,7 @@ static bool take_values(struct evaluation *e, const struct payload *payload, int
         if (payload && !read_value(e, *payload, result->data, &values[known->count - 1], err)) return false;
     }
     drop_piece(e);
+    e->request.is_exact = true; /* as the piece before it was */
     return true;
 }
 
@@ -65,7 +80,7 @@ bool evaluation_assume(struct evaluation *e, int64_t guess, struct error *err) {
 
 bool evaluation_result_type(const struct evaluation *e, struct payload payload, const struct result *result,
                             struct tensor_type *type, struct error *err) {
-    *type = result->type;
+    *type = cells_result_type(result, e->cells);
     return result->count < 0 || read_value(e, payload, result->count, &type->shape.dim[0], err);
 }
 

@@ -27,6 +27,7 @@ struct evaluation {
     void (*release)(void *owner); /* of what is carried; may be NULL */
 
     struct ready_plan *piece; /* or NULL */
+    struct number *cells;     /* of its plan */
     struct carried *carried;
     int carried_count;
     int64_t *values; /* that earlier pieces found */
@@ -46,6 +47,10 @@ bool evaluation_sketch(struct evaluation *e, struct error *err);
 static inline bool evaluation_is_at_end(const struct evaluation *e) {
     return !e->piece->plan.is_cut;
 }
+
+/* Lets go of a padded piece that has proved too large, so that the next is planned for the exact lengths.
+ * False if it is not one. */
+bool evaluation_give_up_padding(struct evaluation *e);
 
 /* Takes the owner's reference, whatever the result. */
 bool evaluation_carry(struct evaluation *e, struct carried kept, struct error *err);

@@ -13,15 +13,14 @@ static bool begin(struct outline *outline, const struct trace *t, struct arena *
         return error_no_memory(err);
     for (int i = 0; i < outline->count; i++) {
         const struct traced_result *result = &t->results.items[i];
-        outline->results[i] = (struct outlined_result){
-            result->name, {result->node->is.dtype, result->node->is.shape}, result->kept};
+        outline->results[i] = (struct outlined_result){result->name, result->type, result->kept};
     }
     return true;
 }
 
 static void merge(struct outline *outline, const struct trace *t) {
     for (int i = 0; i < outline->count; i++) {
-        struct shape *known = &outline->results[i].type.shape, *seen = &t->results.items[i].node->is.shape;
+        struct shape *known = &outline->results[i].type.shape, *seen = &t->results.items[i].type.shape;
         for (int axis = 0; axis < known->rank; axis++)
             if (known->rank != seen->rank || known->dim[axis] != seen->dim[axis]) known->dim[axis] = -1;
     }

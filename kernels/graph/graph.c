@@ -1,6 +1,7 @@
 #include "kernels/graph/graph.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -94,6 +95,14 @@ struct node *graph_whole(const struct node *like, int64_t value) {
     struct node *element =
         graph_number(like->graph, number_from_whole(value), (struct reading){like->is.dtype});
     return view_broadcast(element, &like->is.shape);
+}
+
+struct node *graph_extreme(struct graph *g, enum dtype dtype, bool greatest) {
+    if (dtype_is_float(dtype))
+        return graph_number(g, number_from_real(greatest ? INFINITY : -INFINITY), (struct reading){dtype});
+    uint64_t ones = dtype == DT_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype)),
+             least = dtype_table[dtype].kind == KIND_SIGNED ? ones ^ ones >> 1 : 0;
+    return graph_fill(g, dtype, greatest ? ones ^ least : least, RANK_ZERO);
 }
 
 struct node *graph_iota(struct graph *g, int64_t count) {

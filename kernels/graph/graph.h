@@ -62,6 +62,7 @@ struct node {
     const char *op; /* that the client called, and where */
     struct location at;
     bool channels_last; /* it is a network's layer, which the program sees through channels_to_first */
+    bool is_length;     /* it is the count of some padded axis, and nothing else reads it */
     union {
         struct node *unsplit;      /* a reduction's input before it was split into chunks */
         const struct check *check; /* of a NODE_CHECK */
@@ -104,6 +105,8 @@ struct check {
     enum error_code code;
     const char *noun;
     char complaint[80];
+    const char *ending; /* if set, the complaint goes on with the value of the cell `bound`, and then this */
+    int bound;
     const char *op;
     struct location at;
 };
@@ -187,7 +190,8 @@ void graph_remark(struct graph *g, const char *format, ...) PRINTF_LIKE(2); /* o
 void graph_check_shape(struct graph *g, const struct shape *shape);
 struct node *graph_fill(struct graph *g, enum dtype dtype, uint64_t bits, const struct shape *shape);
 struct node *graph_number(struct graph *g, struct number number, struct reading as);
-struct node *graph_whole(const struct node *like, int64_t value); /* of its dtype and shape */
+struct node *graph_whole(const struct node *like, int64_t value);             /* of its dtype and shape */
+struct node *graph_extreme(struct graph *g, enum dtype dtype, bool greatest); /* an infinity, for floats */
 struct node *graph_iota(struct graph *g, int64_t count);
 struct node *graph_positions(struct graph *g, const struct shape *shape, int axis);
 struct node *graph_map(enum formula formula, struct node *a, struct node *b, struct node *c);

@@ -22,7 +22,7 @@ static struct value build_log_total(struct trace *t, const struct value *args) {
 const struct op_row activation_ops[] = {
     {"gelu", "x, approximate: word = 'none'",
      "x times the normal distribution function at x, or with \"tanh\" its usual approximation.",
-     "{\"x\": [-1, 0, 1]}", .build = build_gelu},
+     "{\"x\": [-1, 0, 1]}", .build = build_gelu, .padded = padded_by_builder},
     {"softmax", "x: float, axis: ints = -1", "exp(x), scaled to sum to 1 along the axis.",
      "{\"x\": [1, 2, 3]}", "e = exp(x - _peak(x, axis)); e / sum(e, axis, True)"},
     {"log_softmax", "x: float, axis: ints = -1", "The logarithm of softmax, without underflow.",
@@ -36,11 +36,11 @@ const struct op_row activation_ops[] = {
      "y, s = _in_scale(x, -1, eps); _affine(_standardise(y, s, eps), weight)"},
     {"_standardise", "y, scale, eps",
      .definition = "y * rsqrt(_average(square(y), -1) + eps * scale * scale)"},
-    {"_log_total", "s, axis: ints = None", .build = build_log_total},
+    {"_log_total", "s, axis: ints = None", .build = build_log_total, .padded = padded_by_builder},
     /* The greatest term, 1, would swallow the digits of the others. */
     {"_log_total_by_rest", "s, axis: ints = None",
      .definition =
          "top = _like(s == 0, s); log1p(sum(exp(s) - top, axis, True) + (sum(top, axis, True) - 1))"},
-    {"_affine", "x, weight = None, bias = None", .build = build_affine},
+    {"_affine", "x, weight = None, bias = None", .build = build_affine, .padded = padded_by_builder},
     {0},
 };

@@ -61,9 +61,9 @@ static struct node *read_mask(struct trace *t, struct value given, struct node *
                : graph_cast(mask, wide);
 }
 
-static struct value build_attention(struct trace *t, const struct value *args) {
+/* `inputs` has the counts, if there are any. */
+static struct value attend(struct trace *t, const struct value *args, struct node **inputs) {
     struct reading as = value_common_float(t, args, 3);
-    struct node *inputs[ATTENTION_INPUTS] = {0};
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) inputs[i] = value_cast(t, args[i], as);
     check_operands(t, inputs);
     struct shape shape = shape_with_columns(t, inputs, extent(inputs[ATTENTION_V], 1));
@@ -92,6 +92,73 @@ static struct value build_attention(struct trace *t, const struct value *args) {
         inputs[i] = graph_fill(&t->graph, as.dtype, 0, &one_wide);
     }
     return value_of(attention_of(inputs, form));
+}
+
+static struct value build_attention(struct trace *t, const struct value *args) {
+    return attend(t, args, (struct node *[ATTENTION_INPUTS]){0});
+}
+
+/* Counted from the end. */
+static struct extent *axis_of(struct extents *extents, int from_end) {
+    return &extents->axis[extents->rank - from_end];
+}
+
+/* Widths are tied, and so are heads that are grouped. Returns the result's extents. */
+static struct extents conform_operands(struct trace *t, struct value *args, struct extent *keys) {
+    struct extents own[ATTENTION_V + 1], all = {0};
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) {
+        if ((own[i] = value_extents(t, args[i])).rank < 2) lengths_refuse(t);
+        struct extent *width = axis_of(&own[i], 1), *heads = axis_of(&own[i], LESSER(own[i].rank, 3));
+        *width = extent_fixed(t, *width);
+        struct extents leading = own[i];
+        leading.rank -= 2;
+        if (i && leading.rank &&
+            (!all.rank ||
+             !scalar_decide(t, extent_length(t, *heads), F_EQUAL, extent_length(t, *axis_of(&all, 1))))) {
+            *heads = extent_tied(t, *heads);
+            *axis_of(&leading, 1) = (struct extent){1};
+            if (all.rank && heads->capacity > 1) *axis_of(&all, 1) = extent_tied(t, *axis_of(&all, 1));
+        }
+        all = extents_broadcast(t, &all, &leading);
+        args[i] = value_with(t, args[i], &own[i]);
+    }
+    *keys = extent_agree(t, *axis_of(&own[ATTENTION_K], 2), *axis_of(&own[ATTENTION_V], 2));
+    extents_insert(t, &all, all.rank, *axis_of(&own[ATTENTION_Q], 2));
+    extents_insert(t, &all, all.rank, *keys);
+    if (args[ATTENTION_MASK].kind != VALUE_NONE) {
+        struct extents mask = value_extents(t, args[ATTENTION_MASK]),
+                       both = extents_broadcast(t, &all, &mask);
+        for (int back = 1; back <= all.rank; back++)
+            if (axis_of(&all, back)->length) *axis_of(&all, back) = *axis_of(&both, back);
+        args[ATTENTION_MASK] = value_conform(t, args[ATTENTION_MASK], &both);
+        *keys = *axis_of(&all, 1);
+    }
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) {
+        struct extents agreed = all;
+        if (i != ATTENTION_Q) *axis_of(&agreed, 2) = *keys;
+        args[i] = value_conform(t, args[i], &agreed);
+    }
+    *axis_of(&all, 1) = *axis_of(&own[ATTENTION_V], 1);
+    return all;
+}
+
+static struct value padded_attention(struct trace *t, const struct op *op, struct value *args) {
+    struct extent keys;
+    struct extents result = conform_operands(t, args, &keys);
+    struct reading as = value_common_float(t, args, 3);
+    bool per_request = false;
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++) {
+        struct extents own = value_extents(t, args[i]);
+        struct node *x = value_read(t, args[i], as);
+        args[i] = value_of(t->has_grad ? extents_clear(t, x, &own, (1U << (own.rank - 2)) - 1) : x);
+        per_request |= x->is.per_request;
+    }
+    args[ATTENTION_MASK] = value_bare(t, args[ATTENTION_MASK]);
+    args[op->parameter_count - 1] = value_tied(t, args[op->parameter_count - 1], ALL_AXES);
+    struct node *inputs[ATTENTION_INPUTS] = {[ATTENTION_QUERY_COUNT] =
+                                                 extent_count(t, *axis_of(&result, 2), per_request),
+                                             [ATTENTION_KEY_COUNT] = extent_count(t, keys, per_request)};
+    return value_with(t, attend(t, args, inputs), &result);
 }
 
 /* A call of either routine, as its definition gets it, but with zeros in all padding. */
@@ -181,7 +248,7 @@ const struct op_row attention_ops[] = {
      "the last query sees every key, and each before it one fewer. A query that sees no key gives zeros. The scale "
      "is 1 / sqrt(width) unless it is given.",
      "{\"q\": [[[1, 0], [0, 1]]], \"k\": [[[1, 0], [0, 1]]], \"v\": [[[1, 2], [3, 4]]], \"causal\": true}",
-     .build = build_attention},
+     .build = build_attention, .padded = padded_attention},
     {"_attention_by_steps", ATTENTION_TENSORS ATTENTION_SETTINGS, .build = build_by_steps},
     {"_attention_gradient_by_steps", ATTENTION_TENSORS "flow, pull, " ATTENTION_SETTINGS,
      .build = build_gradient_by_steps},

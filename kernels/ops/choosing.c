@@ -30,11 +30,11 @@ static struct value build_astype(struct trace *t, const struct value *args) {
 }
 
 static struct value build_beside(struct trace *t, const struct value *args) {
-    return value_of(value_beside(t, args[0], args[1]));
+    return value_like(t, value_beside(t, args[0], args[1]), args[0]);
 }
 
 static struct value build_like(struct trace *t, const struct value *args) {
-    return value_of(value_cast(t, args[0], value_common(t, &args[1], 1)));
+    return value_like(t, value_cast(t, args[0], value_common(t, &args[1], 1)), args[0]);
 }
 
 /* A binary search for each element, among the sorted values. */
@@ -56,23 +56,34 @@ static struct value build_isin(struct trace *t, const struct value *args) {
     return value_of(graph_map(F_EQUAL, nearest, x, NULL));
 }
 
+/* The last value stands in the padding too. */
+static struct value padded_isin(struct trace *t, const struct op *op, struct value *args) {
+    struct value x = value_bare(t, args[0]), values = args[1];
+    if (value_describe(t, values).type.dtype == DT_NONE) {
+        values = value_tied(t, values, ALL_AXES);
+    } else if ((values = lengths_flatten(t, value_as_tensor(t, values))).padded) {
+        values = value_of(trace_take(values.node, lengths_steps(t, values.padded->axis[0]), 0));
+    }
+    return value_like(t, op->row.build(t, (struct value[]){x, values}).node, args[0]);
+}
+
 const struct op_row choosing_ops[] = {
     {"clip", "x, min = None, max = None", "x, held between min and max.",
-     "{\"x\": [-2, 0.5, 3], \"min\": 0, \"max\": 1}", .build = build_clip},
+     "{\"x\": [-2, 0.5, 3], \"min\": 0, \"max\": 1}", .build = build_clip, .padded = padded_elementwise},
     {"astype", "x, dtype: dtype",
      "x in another dtype. A float that becomes an integer is truncated and saturates; NaN gives 0.",
-     "{\"x\": [1.9, -300], \"dtype\": \"int8\"}", .build = build_astype},
+     "{\"x\": [1.9, -300], \"dtype\": \"int8\"}", .build = build_astype, .padded = padded_elementwise},
     {"threshold", "x, limit", "1 where x < limit, else 0, in x's dtype.",
      "{\"x\": [0.2, 0.7], \"limit\": 0.5}", "_like(x < limit, _beside(x, limit))"},
     {"isin", "x, values", "Whether each element of x is among the values.",
-     "{\"x\": [1, 2, 3], \"values\": [3, 1]}", .build = build_isin},
+     "{\"x\": [1, 2, 3], \"values\": [3, 1]}", .build = build_isin, .padded = padded_isin},
     /* A number whose ends differ is not of the dtype. Among the values, one that is takes its place. */
     {"_numbers_in", "values, least, greatest", .definition = "isin(least, values) & (least == greatest)"},
     {"_in_numbers", "x, least, greatest",
      .definition =
          "held = least == greatest; isin(x, where(held, least, take(least, argmax(held)))) & any(held)"},
-    {"_beside", "x, other", .build = build_beside},
-    {"_like", "x, model", .build = build_like},
+    {"_beside", "x, other", .build = build_beside, .padded = padded_by_builder},
+    {"_like", "x, model", .build = build_like, .padded = padded_by_builder},
     {"_before", "position", .definition = "maximum(position - 1, 0)"},
     {0},
 };

@@ -143,10 +143,10 @@ static struct value build_multiply_windows(struct trace *t, const struct value *
 const struct op_row convolution_ops[] = {
     {"conv", STEPS "dilation: ints = 1, groups: int = 1",
      "PyTorch's convolution of x, [batch, channels, ...], by w, [outputs, channels / groups, ...].",
-     SIGNAL ", \"padding\": [[1, 0]]}", .build = build_conv},
+     SIGNAL ", \"padding\": [[1, 0]]}", .build = build_conv, .padded = padded_conv},
     {"conv_transpose", STEPS "output_padding: ints = 0, dilation: ints = 1, groups: int = 1",
      "The transpose of conv, which enlarges x by the stride; w is [channels, outputs / groups, ...].",
-     SIGNAL ", \"stride\": 2}", .build = build_conv_transpose},
+     SIGNAL ", \"stride\": 2}", .build = build_conv_transpose, .padded = padded_conv_transpose},
     {"_multiply_windows", "x, w, bias = None, residual = None, " CONVOLUTION_SETTINGS,
      .build = build_multiply_windows},
     {0},

@@ -4,7 +4,7 @@
 
 static struct value build_full(struct trace *t, const struct value *args) {
     struct node *value = value_cast(t, args[1], (struct reading){arg_dtype(t, args[2])});
-    return CALL(t, "broadcast_to", value_of(value), args[0]);
+    return CALL(t, "broadcast_to", value_like(t, value, args[1]), args[0]);
 }
 
 /* first + i * step for i below the count, computed in the 64 bits of `wide`. */
@@ -21,10 +21,42 @@ static struct node *progression(struct trace *t, struct number first, struct num
     return terms;
 }
 
+static bool is_whole_scalar(struct value value) {
+    return value.kind == VALUE_SCALAR && value.scalar->number.kind == NUMBER_WHOLE;
+}
+
+static void require_between(struct trace *t, struct value scalar, double least, double most) {
+    if (scalar_decide(t, scalar, F_LESS, value_from_number(t, number_from_real(least))) ||
+        scalar_decide(t, scalar, F_GREATER, value_from_number(t, number_from_real(most))))
+        lengths_refuse(t);
+}
+
+/* Whole numbers between ends that vary. Those that its dtype might refuse are left to an exact trace. */
+static struct value varying_range(struct trace *t, struct value start, struct value stop,
+                                  const struct value *args) {
+    int64_t step = value_pin_int(t, args[2], "step");
+    enum dtype dtype = args[3].kind != VALUE_NONE ? arg_dtype(t, args[3]) : DT_I64;
+    if (!step || step == INT64_MIN || dtype == DT_BOOL) lengths_refuse(t);
+    double most = dtype == DT_F16 ? 65504 : exp2((double)LESSER(8 * dtype_size(dtype), 54) - 1) - 1;
+    require_between(t, start, dtype_table[dtype].kind == KIND_UNSIGNED ? 0 : -most, most);
+    require_between(t, stop, dtype_table[dtype].kind == KIND_UNSIGNED ? 0 : -most, most);
+    struct value count =
+        trace_count_between(t, step > 0 ? start : stop, step > 0 ? stop : start, llabs(step));
+    struct extents extents = {1, {extent_from(t, count)}};
+    struct value terms = value_of(
+        progression(t, number_from_whole(0), number_from_whole(step), extents.axis->capacity, DT_I64));
+    if (start.scalar->cell >= 0 || arg_int(start)) terms = CALL(t, "add", terms, start);
+    return value_with(t, value_of(graph_cast(terms.node, dtype)), &extents);
+}
+
 static struct value build_arange(struct trace *t, const struct value *args) {
     bool from_zero = args[1].kind == VALUE_NONE;
-    struct number start = from_zero ? number_from_whole(0) : value_pin(t, args[0], "start");
-    struct number stop = value_pin(t, args[!from_zero], "stop"), step = value_pin(t, args[2], "step");
+    struct value first = from_zero ? value_from_int(t, 0) : args[0], end = args[!from_zero];
+    if ((scalar_varies(first) || scalar_varies(end)) && is_whole_scalar(first) && is_whole_scalar(end) &&
+        is_whole_scalar(args[2]))
+        return varying_range(t, first, end, args);
+    struct number start = value_pin(t, first, "start");
+    struct number stop = value_pin(t, end, "stop"), step = value_pin(t, args[2], "step");
     bool whole = start.kind != NUMBER_REAL && stop.kind != NUMBER_REAL && step.kind != NUMBER_REAL;
     double length = ceil((stop.real - start.real) / step.real);
     if (step.real == 0 || isnan(length))
@@ -63,7 +95,7 @@ static struct value build_linspace(struct trace *t, const struct value *args) {
 
 const struct op_row creation_ops[] = {
     {"full", "shape: ints, value, " DTYPE, "The value, repeated to fill the shape.",
-     "{\"shape\": [2, 2], \"value\": 7}", .build = build_full},
+     "{\"shape\": [2, 2], \"value\": 7}", .build = build_full, .padded = padded_by_builder},
     {"zeros", "shape: ints, " DTYPE, "Zeros of that shape.", "{\"shape\": [2, 2]}", "full(shape, 0, dtype)"},
     {"ones", "shape: ints, " DTYPE, "Ones of that shape.", "{\"shape\": [2, 2]}", "full(shape, 1, dtype)"},
     {"arange", "start: number, stop: number = None, step: number = 1, dtype: dtype = None",
@@ -72,7 +104,7 @@ const struct op_row creation_ops[] = {
     {"linspace", "start: number, stop: number, num: int, " DTYPE,
      "num evenly spaced points from start to stop.", "{\"start\": 0, \"stop\": 1, \"num\": 5}",
      .build = build_linspace},
-    {"eye", "n: int, " DTYPE, "The n by n identity matrix.", "{\"n\": 2}",
+    {"eye", "n: whole, " DTYPE, "The n by n identity matrix.", "{\"n\": 2}",
      "astype(_diagonals(zeros([n, n])) == 0, dtype)"},
     {0},
 };

@@ -1,46 +1,59 @@
 #include "kernels/trace/trace.h"
 
 static struct value build_take(struct trace *t, const struct value *args) {
-    struct node *x = value_tensor(t, args[0]);
-    if (args[2].kind == VALUE_NONE) x = view_flatten(x);
-    int axis = args[2].kind == VALUE_NONE ? 0 : trace_axis(t, arg_int(args[2]), x->is.shape.rank);
-    return value_of(trace_take(x, trace_indices_into(t, args[1], x, axis), axis));
+    struct value x = value_as_tensor(t, args[0]);
+    if (args[2].kind == VALUE_NONE) x = lengths_flatten(t, x);
+    int axis = args[2].kind == VALUE_NONE ? 0 : trace_axis(t, arg_int(args[2]), x.node->is.shape.rank);
+    struct value indices = trace_indices_into(t, args[1], x, axis);
+    struct extents taken = trace_taken(t, x, indices, axis);
+    return value_with(t, value_of(trace_take(x.node, indices.node, axis)), &taken);
 }
 
 static struct value build_take_along_axis(struct trace *t, const struct value *args) {
-    struct node *x = value_tensor(t, args[0]);
-    int axis = trace_axis(t, arg_int(args[2]), x->is.shape.rank);
-    struct node *indices = trace_indices_into(t, args[1], x, axis);
-    struct shape others = x->is.shape, shape;
-    others.dim[axis] = 1;
-    if (indices->is.shape.rank != others.rank || !shape_broadcast(&others, &indices->is.shape, &shape))
-        trace_fail(t, ERR_SHAPE, "indices of shape %s must match x's shape %s except along the axis",
-                   SHAPE_TEXT(&indices->is.shape), SHAPE_TEXT(&x->is.shape));
-    others = shape;
-    others.dim[axis] = x->is.shape.dim[axis];
-    return value_of(graph_take_along(view_broadcast(x, &others), view_broadcast(indices, &shape), axis));
+    struct value x = value_as_tensor(t, args[0]);
+    int axis = trace_axis(t, arg_int(args[2]), x.node->is.shape.rank);
+    return trace_take_along(t, x, trace_indices_into(t, args[1], x, axis), axis);
 }
 
 /* The values of index_add or index_copy in x's dtype, with one slice along the axis for each flat index. */
-static struct node *scattered_values(struct trace *t, struct node *x, struct node *indices,
+static struct value scattered_values(struct trace *t, struct value x, struct value indices,
                                      struct value given, int axis) {
-    struct reading as = value_common(t, (struct value[]){value_of(x), given}, 2);
-    enum dtype typed = value_describe(t, given).type.dtype;
-    if (typed != DT_NONE && as.dtype != x->is.dtype)
+    struct reading as = value_common(t, (struct value[]){x, given}, 2);
+    enum dtype typed = value_describe(t, given).type.dtype, dtype = x.node->is.dtype;
+    if (typed != DT_NONE && as.dtype != dtype)
         trace_fail(t, ERR_DTYPE, "values of %s are wider than x, which is %s; convert one with astype",
-                   dtype_name(typed), dtype_name(x->is.dtype));
-    struct node *values = value_cast(t, given, (struct reading){x->is.dtype});
-    struct shape taken = trace_take(x, indices, axis)->is.shape, flat = x->is.shape;
-    flat.dim[axis] = node_count(indices);
-    return view_reshape(CALL_NODE(t, "broadcast_to", value_of(values), value_from_shape(t, &taken)), &flat);
+                   dtype_name(typed), dtype_name(dtype));
+    struct value values = value_like(t, value_cast(t, given, (struct reading){dtype}), given);
+    struct extents taken = trace_taken(t, x, indices, axis),
+                   flat = trace_taken(t, x, lengths_flatten(t, indices), axis);
+    return CALL(t, "reshape", CALL(t, "broadcast_to", values, value_from_extents(t, &taken)),
+                value_from_extents(t, &flat));
 }
 
+/* Indices in the padding add zeros, or copy the last real slice again. */
 static struct value scatter(struct trace *t, const struct value *args, enum scattering how) {
-    struct node *x = value_beside(t, args[0], args[2]);
-    int axis = trace_axis(t, arg_int(args[3]), x->is.shape.rank);
-    struct node *indices = trace_indices_into(t, args[1], x, axis);
-    struct node *values = scattered_values(t, x, indices, args[2], axis);
-    return value_of(trace_scatter(t, x, axis, view_flatten(indices), values, how));
+    struct value x = value_like(t, value_beside(t, args[0], args[2]), args[0]);
+    int axis = trace_axis(t, arg_int(args[3]), x.node->is.shape.rank);
+    struct value indices = trace_indices_into(t, args[1], x, axis),
+                 values = scattered_values(t, x, indices, args[2], axis);
+    indices = lengths_flatten(t, indices);
+    struct extents slices = trace_taken(t, x, indices, axis), own = value_extents(t, values);
+    slices = extents_broadcast(t, &slices, &own);
+    struct node *at = value_cut(indices.node, &(struct extents){1, {slices.axis[axis]}}),
+                *changes = value_cut(values.node, &slices);
+    if (slices.axis[axis].length && how == SCATTER_ADD) {
+        struct number zero =
+            dtype_is_float(changes->is.dtype) ? number_from_real(-0.0) : number_from_whole(0);
+        changes = extents_fill(t, changes, &slices, 1U << axis,
+                               graph_number(&t->graph, zero, (struct reading){changes->is.dtype}));
+    } else if (slices.axis[axis].length) {
+        struct node *steps = lengths_steps(t, slices.axis[axis]);
+        at = trace_take(at, steps, 0);
+        changes = trace_take(changes, steps, axis);
+    }
+    slices.axis[axis] = value_extents(t, x).axis[axis];
+    return value_with(t, value_of(trace_scatter(t, value_cut(x.node, &slices), axis, at, changes, how)),
+                      &slices);
 }
 
 static struct value build_index_add(struct trace *t, const struct value *args) {
@@ -73,14 +86,16 @@ static struct value build_scatter_by_sorting(struct trace *t, const struct value
 }
 
 static struct value build_one_hot(struct trace *t, const struct value *args) {
-    int64_t classes = arg_int(args[1]);
-    if (classes < 0) trace_fail(t, ERR_ARGUMENT, "classes must not be negative");
-    struct view labels = view_of(trace_indices(t, args[0], classes, true));
+    struct extent classes = extent_from(t, args[1]);
+    if (classes.capacity < 0) trace_fail(t, ERR_ARGUMENT, "classes must not be negative");
+    struct view labels = view_of(trace_indices(t, args[0], classes, true).node);
+    struct extents extents = value_extents(t, args[0]);
     int axis = (int)labels.shape.rank;
-    view_insert_axis(&labels, axis, classes, 0);
+    view_insert_axis(&labels, axis, classes.capacity, 0);
+    extents_insert(t, &extents, axis, classes);
     struct node *spread = view_node(&labels);
     struct node *hot = graph_map(F_EQUAL, spread, graph_positions(&t->graph, &labels.shape, axis), NULL);
-    return value_of(graph_cast(hot, arg_dtype(t, args[2])));
+    return value_with(t, value_of(graph_cast(hot, arg_dtype(t, args[2]))), &extents);
 }
 
 #define SCATTER "{\"x\": [0, 0, 0], \"indices\": [2, 0, 2], \"values\": [1, 2, 3]}"
@@ -88,19 +103,20 @@ static struct value build_one_hot(struct trace *t, const struct value *args) {
 const struct op_row indexing_ops[] = {
     {"take", "x, indices, axis: int = None",
      "The slices of x at the indices along the axis, or its flat elements there.",
-     "{\"x\": [10, 20, 30], \"indices\": [2, 0]}", .build = build_take},
+     "{\"x\": [10, 20, 30], \"indices\": [2, 0]}", .build = build_take, .padded = padded_by_builder},
     {"take_along_axis", "x, indices, axis: int = -1",
      "For each line of x along the axis, its elements at that line's indices.",
-     "{\"x\": [[1, 2], [3, 4]], \"indices\": [[1], [0]]}", .build = build_take_along_axis},
+     "{\"x\": [[1, 2], [3, 4]], \"indices\": [[1], [0]]}", .build = build_take_along_axis,
+     .padded = padded_by_builder},
     {"index_add", "x, indices, values, axis: int = 0",
      "x with the values added to its slices at the indices, which may repeat.", SCATTER,
-     .build = build_index_add},
+     .build = build_index_add, .padded = padded_by_builder},
     {"index_copy", "x, indices, values, axis: int = 0",
      "x with its slices at the indices replaced; of repeated indices, the last is copied.", SCATTER,
-     .build = build_index_copy},
-    {"one_hot", "indices, classes: int, dtype: dtype = 'float32'",
+     .build = build_index_copy, .padded = padded_by_builder},
+    {"one_hot", "indices, classes: whole, dtype: dtype = 'float32'",
      "A new last axis, with 1 at each class label and 0 elsewhere.", "{\"indices\": [2, 0], \"classes\": 3}",
-     .build = build_one_hot},
+     .build = build_one_hot, .padded = padded_by_builder},
     {"_scatter_by_sorting", "x, indices, values, adds: flag", .build = build_scatter_by_sorting},
     {0},
 };

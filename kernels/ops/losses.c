@@ -1,54 +1,66 @@
 #include "kernels/trace/trace.h"
 
-static bool has_shape_of(struct trace *t, struct value target, const struct node *p) {
-    struct shape given = value_describe(t, target).type.shape;
-    return shape_equal(&given, &p->is.shape);
+/* Whether the lengths of the one are those of the other's first axes, which it has `fewer` of. */
+static bool leads(struct trace *t, struct value target, struct value p, int fewer) {
+    struct extents own = value_extents(t, target), all = value_extents(t, p);
+    bool equal = own.rank == all.rank - fewer;
+    for (int axis = 0; equal && axis < own.rank; axis++)
+        equal = scalar_decide(t, extent_length(t, own.axis[axis]), F_EQUAL, extent_length(t, all.axis[axis]));
+    return equal;
 }
 
-static void check_labels(struct trace *t, const struct node *p, struct value labels) {
-    struct shape rows = p->is.shape, given = value_describe(t, labels).type.shape;
-    rows.rank--;
-    if (!shape_equal(&given, &rows))
+static bool has_shape_of(struct trace *t, struct value target, struct value p) {
+    return leads(t, target, p, 0);
+}
+
+static void check_labels(struct trace *t, struct value p, struct value labels) {
+    struct shape all = value_describe(t, p).type.shape, given = value_describe(t, labels).type.shape;
+    if (!leads(t, labels, p, 1))
         trace_fail(
             t, ERR_SHAPE,
             "target has shape %s, but needs the first operand's, %s, or that without its last axis of classes",
-            SHAPE_TEXT(&given), SHAPE_TEXT(&p->is.shape));
+            SHAPE_TEXT(&given), SHAPE_TEXT(&all));
 }
 
-static struct value one_hot_labels(struct trace *t, const struct node *p, struct value labels) {
-    check_labels(t, p, labels);
-    return CALL(t, "one_hot", labels, value_from_int(t, p->is.shape.dim[p->is.shape.rank - 1]),
-                (struct value){VALUE_STRING, .text = dtype_name(p->is.dtype)});
+static struct extent classes_of(struct trace *t, struct value p) {
+    struct extents extents = value_extents(t, p);
+    return extents.axis[extents.rank - 1];
+}
+
+static struct value weights_like(struct trace *t, struct value target, struct value p) {
+    return value_like(t, value_cast(t, target, (struct reading){p.node->is.dtype}), target);
 }
 
 /* The target as a row of weights for each row of p: one-hot from labels, or as given, divided by its sum if
  * asked. */
 static struct value build_target(struct trace *t, const struct value *args) {
-    struct node *p = value_tensor(t, args[0]);
-    if (!has_shape_of(t, args[1], p) || (!p->is.shape.rank && arg_int(args[2])))
-        return one_hot_labels(t, p, args[1]);
-    struct value weights = value_of(value_cast(t, args[1], (struct reading){p->is.dtype}));
-    return arg_int(args[2]) ? CALL(t, "_normalise", weights) : weights;
+    struct value p = value_as_tensor(t, args[0]);
+    if (has_shape_of(t, args[1], p) && (p.node->is.shape.rank || !arg_int(args[2])))
+        return arg_int(args[2]) ? CALL(t, "_normalise", weights_like(t, args[1], p))
+                                : weights_like(t, args[1], p);
+    check_labels(t, p, args[1]);
+    return CALL(t, "one_hot", args[1], extent_length(t, classes_of(t, p)),
+                (struct value){VALUE_STRING, .text = dtype_name(p.node->is.dtype)});
 }
 
 /* The terms, with 0 in the rows whose weights are all 0. */
 static struct value build_counted(struct trace *t, const struct value *args) {
-    struct node *terms = value_tensor(t, args[0]);
+    struct value terms = value_as_tensor(t, args[0]);
     if (!has_shape_of(t, args[1], terms)) return args[0];
-    struct value weights = value_of(value_cast(t, args[1], (struct reading){terms->is.dtype}));
-    return CALL(t, "where", CALL(t, "_ignored", weights), value_from_int(t, 0), args[0]);
+    return CALL(t, "where", CALL(t, "_ignored", weights_like(t, args[1], terms)), value_from_int(t, 0),
+                terms);
 }
 
 /* Labels take half the arithmetic of weights, which leaves a GPU bound by memory alone. */
 static struct value build_softmax_cross_entropy(struct trace *t, const struct value *args) {
-    struct node *logits = value_tensor(t, args[0]);
+    struct value logits = args[0];
     if (has_shape_of(t, args[1], logits))
-        return CALL(t, "_weighted_loss", args[0], CALL(t, "_target", args[0], args[1]));
+        return CALL(t, "_weighted_loss", logits, CALL(t, "_target", logits, args[1]));
     check_labels(t, logits, args[1]);
-    int last = (int)logits->is.shape.rank - 1;
-    struct view labels = view_of(trace_indices(t, args[1], logits->is.shape.dim[last], true));
-    view_insert_axis(&labels, last, 1, 0);
-    return CALL(t, "_labelled_loss", args[0], value_of(graph_take_along(logits, view_node(&labels), last)));
+    struct value labels =
+        CALL(t, "expand_dims", trace_indices(t, args[1], classes_of(t, logits), true), value_from_int(t, -1));
+    return CALL(t, "_labelled_loss", logits,
+                trace_take_along(t, logits, labels, (int)logits.node->is.shape.rank - 1));
 }
 
 const struct op_row loss_ops[] = {
@@ -58,7 +70,8 @@ const struct op_row loss_ops[] = {
      "0 - sum(_counted(where(p < 0, nan, _target(p, target) * log(maximum(p, 2 ** -126))), target), -1)"},
     {"softmax_cross_entropy", "logits: float, target",
      "For each row, -sum(t * log_softmax(logits)), with the target as in cross_entropy.",
-     "{\"logits\": [[1, 2, 3]], \"target\": [2]}", .build = build_softmax_cross_entropy},
+     "{\"logits\": [[1, 2, 3]], \"target\": [2]}", .build = build_softmax_cross_entropy,
+     .padded = padded_by_builder},
     {"softmax_cross_entropy_backward", "p: float, target",
      "p - t: the gradient for the logits, given their softmax p.", "{\"p\": [[0.25, 0.75]], \"target\": [1]}",
      "_counted(p - _target(p, target), target)"},
@@ -73,8 +86,8 @@ const struct op_row loss_ops[] = {
      "{\"grad\": [5, 5], \"y\": [0, 1]}", "where(y == 0, 0, grad)", .like_first = true},
     {"sigmoid_backward", "grad: float, y: float", "grad * y * (1 - y), given the sigmoid's output y.",
      "{\"grad\": [4], \"y\": [0.5]}", "grad * y * (1 - y)", .like_first = true},
-    {"_target", "p, target, normalise: flag = True", .build = build_target},
-    {"_counted", "terms, target", .build = build_counted},
+    {"_target", "p, target, normalise: flag = True", .build = build_target, .padded = padded_by_builder},
+    {"_counted", "terms, target", .build = build_counted, .padded = padded_by_builder},
     {"_weighted_loss", "logits, t",
      .definition = "s = log_softmax(logits); 0 - sum(where((t == 0) & ~isfinite(s), 0, t * s), -1)"},
     {"_labelled_loss", "logits, chosen",

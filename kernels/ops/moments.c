@@ -10,14 +10,16 @@ enum { LONGEST_EXACT_HALF_SUM = 1 << 13 }; /* of equal float16, in float32 */
 
 struct rows {
     struct node *x;
+    struct extents extents;
     unsigned axes;
-    int64_t length;
+    int64_t length; /* with any padding */
     bool on_chip;
 };
 
 /* From the arguments x and axis. If x is still untyped, it is whole numbers. */
 static struct rows rows_of(struct trace *t, const struct value *args) {
-    struct rows rows = {value_read(t, args[0], (struct reading){DT_I64}), .length = 1, .on_chip = true};
+    struct rows rows = {value_read(t, args[0], (struct reading){DT_I64}), value_extents(t, args[0]),
+                        .length = 1, .on_chip = true};
     struct view view = view_of(rows.x);
     rows.axes = value_axes(t, args[1], view.shape.rank);
     int64_t stride = 0;
@@ -44,53 +46,60 @@ static bool is_widened_float16(struct node *x) {
     return x->is.kind == NODE_CAST && x->is.dtype == DT_F32 && x->in[0]->is.dtype == DT_F16;
 }
 
-static struct node *first_of_each(const struct rows *rows, struct node *x) {
-    for (int axis = 0; axis < x->is.shape.rank; axis++)
-        if (rows->axes >> axis & 1) x = view_slice(x, axis, 0, 1, 1);
-    return x;
+/* Of a node that has x's shape. */
+static struct value whole(struct trace *t, const struct rows *rows, struct node *x) {
+    return value_with(t, value_of(x), &rows->extents);
 }
 
-static struct value extreme(enum formula formula, const struct rows *rows, struct node *x) {
-    return value_of(graph_reduce(formula, x, rows->axes));
+static struct value first_of_each(struct trace *t, const struct rows *rows, struct node *x) {
+    struct extents firsts = rows->extents;
+    for (int axis = 0; axis < firsts.rank; axis++)
+        if (rows->axes >> axis & 1)
+            firsts.axis[axis] = (struct extent){LESSER(firsts.axis[axis].capacity, 1)};
+    return value_with(t, value_of(x), &firsts);
 }
 
-static struct value greatest_magnitude(const struct rows *rows, struct node *x) {
-    return extreme(F_MAXIMUM, rows, graph_map(F_ABS, x, NULL, NULL));
+static struct value extreme(struct trace *t, enum formula formula, const struct rows *rows, struct node *x) {
+    return lengths_reduce(t, formula, whole(t, rows, x), rows->axes);
+}
+
+static struct value greatest_magnitude(struct trace *t, const struct rows *rows, struct node *x) {
+    return extreme(t, F_MAXIMUM, rows, graph_map(F_ABS, x, NULL, NULL));
 }
 
 static struct value with_scale(struct trace *t, struct value x, struct value scale) {
     return value_from_items(t, (struct value[]){x, scale}, 2);
 }
 
-static struct value unscaled(struct trace *t, struct node *x) {
-    return with_scale(t, value_of(x), value_from_int(t, 1));
+static struct value unscaled(struct trace *t, const struct rows *rows, struct node *x) {
+    return with_scale(t, whole(t, rows, x), value_from_int(t, 1));
 }
 
 /* x times a scale at which it can be summed, and that scale. */
 static struct value build_summable(struct trace *t, const struct value *args) {
     struct rows rows = rows_of(t, args);
-    if (is_widened_float16(rows.x)) return unscaled(t, rows.x);
-    if (rows.x->is.dtype != DT_F64) return unscaled(t, graph_cast(rows.x, DT_F64));
+    if (is_widened_float16(rows.x)) return unscaled(t, &rows, rows.x);
+    if (rows.x->is.dtype != DT_F64) return unscaled(t, &rows, graph_cast(rows.x, DT_F64));
     struct value scale = value_from_number(t, number_from_real(exp2(-ceil(log2((double)rows.length + 1)))));
-    if (rows.on_chip) scale = CALL(t, "_if_huge", greatest_magnitude(&rows, rows.x), scale);
-    return with_scale(t, CALL(t, "multiply", value_of(rows.x), scale), scale);
+    if (rows.on_chip) scale = CALL(t, "_if_huge", greatest_magnitude(t, &rows, rows.x), scale);
+    return with_scale(t, CALL(t, "multiply", whole(t, &rows, rows.x), scale), scale);
 }
 
 /* x times a scale at which its squares and eps can be summed, and that scale. */
 static struct value build_in_scale(struct trace *t, const struct value *args) {
     struct rows rows = rows_of(t, args);
-    if (is_widened_float16(rows.x)) return unscaled(t, rows.x);
-    if (!rows.on_chip && rows.x->is.dtype != DT_F64) return unscaled(t, graph_cast(rows.x, DT_F64));
-    struct value scale = CALL(t, "_scale_beside", greatest_magnitude(&rows, rows.x), args[2]);
-    return with_scale(t, CALL(t, "multiply", value_of(rows.x), scale), scale);
+    if (is_widened_float16(rows.x)) return unscaled(t, &rows, rows.x);
+    if (!rows.on_chip && rows.x->is.dtype != DT_F64) return unscaled(t, &rows, graph_cast(rows.x, DT_F64));
+    struct value scale = CALL(t, "_scale_beside", greatest_magnitude(t, &rows, rows.x), args[2]);
+    return with_scale(t, CALL(t, "multiply", whole(t, &rows, rows.x), scale), scale);
 }
 
 /* Integers as floats, less one of their row, which takes off what they have in common before they round. */
 static struct node *integer_offsets(struct trace *t, const struct rows *rows) {
     if (dtype_size(rows->x->is.dtype) <= 2) return graph_cast(rows->x, DT_F32);
     struct value pivot =
-        rows->on_chip ? extreme(F_MINIMUM, rows, rows->x) : value_of(first_of_each(rows, rows->x));
-    return CALL_NODE(t, "_integer_gap", value_of(rows->x), pivot);
+        rows->on_chip ? extreme(t, F_MINIMUM, rows, rows->x) : first_of_each(t, rows, rows->x);
+    return CALL_NODE(t, "_integer_gap", whole(t, rows, rows->x), pivot);
 }
 
 /* Like _in_scale, less a pivot that makes a constant row 0 and keeps the digits of a narrow one. A row needs
@@ -98,21 +107,22 @@ static struct node *integer_offsets(struct trace *t, const struct rows *rows) {
 static struct value pivoted(struct trace *t, const struct rows *rows, struct value eps) {
     struct node *x = rows->x;
     struct value pivot, reach;
-    if (is_widened_float16(x) && rows->length <= LONGEST_EXACT_HALF_SUM) return unscaled(t, x);
+    if (is_widened_float16(x) && rows->length <= LONGEST_EXACT_HALF_SUM) return unscaled(t, rows, x);
     if (rows->on_chip) {
-        struct value found = CALL(t, "_pivot", extreme(F_MINIMUM, rows, x), extreme(F_MAXIMUM, rows, x));
+        struct value found =
+            CALL(t, "_pivot", extreme(t, F_MINIMUM, rows, x), extreme(t, F_MAXIMUM, rows, x));
         pivot = found.list->items[0];
         reach = found.list->items[1];
     } else if (is_widened_float16(x)) {
-        return unscaled(t, CALL_NODE(t, "_less", value_of(x), value_of(first_of_each(rows, x->in[0]))));
+        return unscaled(t, rows, CALL_NODE(t, "_less", whole(t, rows, x), first_of_each(t, rows, x->in[0])));
     } else if (x->is.dtype == DT_F64) {
-        pivot = value_of(first_of_each(rows, x));
-        reach = greatest_magnitude(rows, CALL_NODE(t, "subtract", value_of(x), pivot));
+        pivot = first_of_each(t, rows, x);
+        reach = greatest_magnitude(t, rows, CALL_NODE(t, "subtract", whole(t, rows, x), pivot));
     } else {
-        return unscaled(t, graph_cast(x, DT_F64));
+        return unscaled(t, rows, graph_cast(x, DT_F64));
     }
     struct value scale = CALL(t, "_scale_beside", reach, eps);
-    return with_scale(t, CALL(t, "_scaled_gap", value_of(x), pivot, scale), scale);
+    return with_scale(t, CALL(t, "_scaled_gap", whole(t, rows, x), pivot, scale), scale);
 }
 
 static struct value build_pivoted(struct trace *t, const struct value *args) {
@@ -127,11 +137,11 @@ static struct value build_pivoted(struct trace *t, const struct value *args) {
 static struct value build_spread(struct trace *t, const struct value *args) {
     struct rows rows = rows_of(t, args);
     if (rows.on_chip || rows.x->is.dtype == DT_F64)
-        return CALL(t, "_spread_about_mean", value_of(rows.x), args[1]);
+        return CALL(t, "_spread_about_mean", whole(t, &rows, rows.x), args[1]);
     struct node *x = dtype_is_float(rows.x->is.dtype) ? rows.x : integer_offsets(t, &rows);
     struct node *pivot = x->is.kind == NODE_CAST && dtype_size(x->in[0]->is.dtype) <= 2 ? x->in[0] : x;
-    pivot = graph_cast(view_broadcast(first_of_each(&rows, pivot), &x->is.shape), DT_F64);
-    return CALL(t, "_spread_about", value_of(graph_cast(x, DT_F64)), value_of(pivot), args[1]);
+    pivot = graph_cast(view_broadcast(first_of_each(t, &rows, pivot).node, &x->is.shape), DT_F64);
+    return CALL(t, "_spread_about", whole(t, &rows, graph_cast(x, DT_F64)), whole(t, &rows, pivot), args[1]);
 }
 
 #define AXES "axis: ints = None, keepdims: flag = False"
@@ -161,7 +171,7 @@ const struct op_row moment_ops[] = {
     {"_std_gradient", "g, x, " AXES ", correction = 0",
      .definition = DEVIATIONS "q = _squares(d, axis); where(q == 0, 0, d * (g / sqrt(q * n)))"},
     {"_deviations", SCALING, .definition = "y, s = _pivoted(x, axis, eps); y - _average(y, axis), s"},
-    {"_spread", "x, axis: ints = None", .build = build_spread},
+    {"_spread", "x, axis: ints = None", .build = build_spread, .padded = padded_by_builder},
     {"_spread_about_mean", "x, axis: ints = None",
      .definition = "d, s = _deviations(x, axis); _squares(d, axis), s"},
     {"_spread_about", "x, pivot, axis: ints = None",
@@ -169,10 +179,10 @@ const struct op_row moment_ops[] = {
          "d = x - pivot; relu(_squares(d, axis) - square(sum(d, axis, True)) / _count(x, axis)), 1"},
     {"_average", "x, axis: ints = None", .definition = "sum(x, axis, True) / _count(x, axis)"},
     {"_squares", "x, axis: ints = None", .definition = "sum(square(x), axis, True)"},
-    {"_on_chip", "x, axis: ints = None", .build = build_on_chip},
-    {"_summable", "x, axis: ints = None", .build = build_summable},
-    {"_in_scale", SCALING, .build = build_in_scale},
-    {"_pivoted", SCALING, .build = build_pivoted},
+    {"_on_chip", "x, axis: ints = None", .build = build_on_chip, .padded = padded_by_builder},
+    {"_summable", "x, axis: ints = None", .build = build_summable, .padded = padded_by_builder},
+    {"_in_scale", SCALING, .build = build_in_scale, .padded = padded_by_builder},
+    {"_pivoted", SCALING, .build = build_pivoted, .padded = padded_by_builder},
     /* The point of a row's range that is nearest to 0, and how far the row reaches from it. */
     {"_pivot", "least, greatest",
      .definition = "p = maximum(least, minimum(greatest, 0)); p, maximum(greatest - p, p - least)"},

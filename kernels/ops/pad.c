@@ -160,9 +160,34 @@ static struct value build_pad(struct trace *t, const struct value *args) {
     return lying_result(x, window_filled(&with_gradient, filler));
 }
 
+/* The padding can be a constant margin's start. A margin of any other mode would mirror it. */
+static struct value padded_pad(struct trace *t, const struct op *op, struct value *args) {
+    struct pad pad = {read_mode(t, args[2])};
+    read_widths(t, args[1], (struct lying){value_tensor(t, args[0])}, &pad);
+    unsigned widened = 0;
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        widened |= (unsigned)(pad.along[axis].count > pad.along[axis].extent) << axis;
+    struct value x = value_as_tensor(t, value_tied(t, args[0], pad.mode == PAD_CONSTANT ? 0 : widened));
+    struct extents extents = value_extents(t, x);
+    struct node *filler =
+        value_cast(t, args[3] = value_tied(t, args[3], ALL_AXES), (struct reading){x.node->is.dtype});
+    if (filler->is.shape.rank) lengths_refuse(t);
+    if (t->has_grad) x.node = extents_clear(t, x.node, &extents, ALL_AXES);
+    args[0] = value_of(extents_fill(t, x.node, &extents, widened, filler));
+    struct value result = op->row.build(t, args);
+    for (int axis = 0; axis < extents.rank; axis++) {
+        struct value margins = value_from_int(t, pad.along[axis].count - pad.along[axis].extent);
+        extents.axis[axis] =
+            extent_within(t, scalar_combine(t, F_ADD, extent_length(t, extents.axis[axis]), margins),
+                          result.node->is.shape.dim[axis]);
+    }
+    return value_with(t, result, &extents);
+}
+
 const struct op_row pad_ops[] = {
     {"pad", "x, widths: pairs, mode: word = 'constant', value: number = 0",
      "x with margins, as by NumPy's pad: of the value, or by \"edge\", \"reflect\" or \"wrap\".",
-     "{\"x\": [1, 2, 3], \"widths\": [2, 1], \"mode\": \"reflect\"}", .build = build_pad},
+     "{\"x\": [1, 2, 3], \"widths\": [2, 1], \"mode\": \"reflect\"}", .build = build_pad,
+     .padded = padded_pad},
     {0},
 };

@@ -1,7 +1,5 @@
 #include "kernels/ops/pooling.h"
 
-#include <math.h>
-
 /* `args` begin with x, size, stride and padding. */
 static struct pooling *read_pool(struct trace *t, struct node *x, const struct value *args,
                                  struct value dilations, bool ceil_mode) {
@@ -38,21 +36,15 @@ static bool is_dilated(const struct pooling *pool) {
     return any;
 }
 
-static struct node *lowest(struct graph *g, enum dtype dtype) {
-    if (dtype_is_float(dtype)) return graph_number(g, number_from_real(-INFINITY), (struct reading){dtype});
-    return graph_fill(g, dtype,
-                      (uint64_t)(dtype_table[dtype].kind == KIND_SIGNED) << (8 * dtype_size(dtype) - 1),
-                      RANK_ZERO);
-}
-
 /* Without dilation, the element that stands in for the padding is in the window anyway. */
 static struct node *maxima(const struct window *along, const void *context) {
     const struct pooling *pool = context;
     struct node *x = pool->x.node, *greatest = NULL;
     for (int pass = 0; pass < pooling_passes(pool); pass++) {
         struct windows windows = pooling_taps(pool, along, pass, NULL);
-        struct node *taps =
-            is_dilated(pool) ? window_filled(&windows, lowest(x->graph, x->is.dtype)) : windows.elements;
+        struct node *taps = is_dilated(pool)
+                                ? window_filled(&windows, graph_extreme(x->graph, x->is.dtype, false))
+                                : windows.elements;
         greatest = pooling_join(F_MAXIMUM, greatest, taps, windows.taps);
     }
     return graph_cast(greatest, x->is.dtype);
@@ -96,8 +88,9 @@ static struct value build_avg_pool(struct trace *t, const struct value *args) {
 const struct op_row pool_ops[] = {
     {"max_pool", WINDOWS "dilation: ints = 1, ceil_mode: flag = False",
      "The greatest element of each window. The stride is the size unless it is given.", EXAMPLE,
-     .build = build_max_pool},
+     .build = build_max_pool, .padded = padded_max_pool},
     {"avg_pool", WINDOWS "ceil_mode: flag = False, count_include_pad: flag = True",
-     "The mean of each window. The stride is the size unless it is given.", EXAMPLE, .build = build_avg_pool},
+     "The mean of each window. The stride is the size unless it is given.", EXAMPLE, .build = build_avg_pool,
+     .padded = padded_avg_pool},
     {0},
 };

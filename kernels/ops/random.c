@@ -13,10 +13,10 @@ static struct value single_word(struct trace *t, struct value given, const char 
     return value_of(view_reshape(word, RANK_ZERO));
 }
 
-static struct value random_bits(struct trace *t, struct value shape_arg, const struct value *seed_and_stream,
-                                enum purpose purpose) {
-    struct shape shape = arg_shape(t, shape_arg);
-    struct node *positions = view_reshape(graph_iota(&t->graph, shape_count(&shape)), &shape);
+/* They are bare, whatever lengths the shape has. */
+static struct value random_bits(struct trace *t, const struct extents *extents,
+                                const struct value *seed_and_stream, enum purpose purpose) {
+    struct node *positions = lengths_positions(t, extents);
     struct value counter = CALL(t, "add", value_of(positions), value_from_int(t, (int64_t)purpose << 60));
     return CALL(t, "_philox", single_word(t, seed_and_stream[0], "seed"),
                 single_word(t, seed_and_stream[1], "stream"), counter);
@@ -40,27 +40,33 @@ static enum dtype float_dtype(struct trace *t, struct value arg) {
 
 static struct value build_uniform(struct trace *t, const struct value *args) {
     enum dtype dtype = float_dtype(t, args[3]);
-    return value_of(graph_cast(
-        value_tensor(t, fraction(t, random_bits(t, args[0], args + 1, FOR_UNIFORM), dtype)), dtype));
+    struct extents extents = arg_extents(t, args[0]);
+    struct value draws = fraction(t, random_bits(t, &extents, args + 1, FOR_UNIFORM), dtype);
+    return value_with(t, value_of(graph_cast(draws.node, dtype)), &extents);
 }
 
 static struct value build_normal(struct trace *t, const struct value *args) {
     enum dtype dtype = float_dtype(t, args[3]), wide = dtype_widened(dtype);
-    struct value radius = fraction(t, random_bits(t, args[0], args + 1, FOR_RADIUS), wide);
-    struct value angle = fraction(t, random_bits(t, args[0], args + 1, FOR_ANGLE), wide);
-    return value_of(graph_cast(CALL_NODE(t, "_box_muller", radius, angle), dtype));
+    struct extents extents = arg_extents(t, args[0]);
+    struct value radius = fraction(t, random_bits(t, &extents, args + 1, FOR_RADIUS), wide);
+    struct value angle = fraction(t, random_bits(t, &extents, args + 1, FOR_ANGLE), wide);
+    return value_with(t, value_of(graph_cast(CALL_NODE(t, "_box_muller", radius, angle), dtype)), &extents);
 }
 
 static struct value build_integers(struct trace *t, const struct value *args) {
-    struct value bits = random_bits(t, args[0], args + 3, FOR_INTEGERS), bounds[2];
-    for (int i = 0; i < 2; i++)
-        bounds[i] = CALL(t, "broadcast_to", value_of(value_integers(t, args[1 + i], DT_I64, "low and high")),
-                         args[0]);
+    struct extents extents = arg_extents(t, args[0]);
+    struct shape capacities = extents_shape(&extents);
+    struct value bits = random_bits(t, &extents, args + 3, FOR_INTEGERS), bounds[2];
+    for (int i = 0; i < 2; i++) {
+        bounds[i] = value_of(value_integers(t, args[1 + i], DT_I64, "low and high"));
+        if (node_count(bounds[i].node) != 1 && extents_padded_axes(&extents)) lengths_refuse(t);
+        bounds[i] = CALL(t, "broadcast_to", bounds[i], value_from_shape(t, &capacities));
+    }
     struct node *range = graph_check(CALL_NODE(t, "subtract", bounds[1], bounds[0]),
                                      CALL_NODE(t, "less", bounds[0], bounds[1]),
                                      (struct check){ERR_ARGUMENT, NULL, "low must be less than high"});
-    return CALL(t, "add", bounds[0],
-                value_of(graph_cast(CALL_NODE(t, "_multiply_high", bits, value_of(range)), DT_I64)));
+    struct node *offsets = graph_cast(CALL_NODE(t, "_multiply_high", bits, value_of(range)), DT_I64);
+    return value_with(t, CALL(t, "add", bounds[0], value_of(offsets)), &extents);
 }
 
 #define FLOAT_DRAW "shape: ints, seed, stream = 0, dtype: dtype = 'float32'"

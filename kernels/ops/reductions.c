@@ -1,13 +1,17 @@
 #include "kernels/trace/trace.h"
 
-/* Reduces x, widened, by the arguments axis and keepdims. */
+/* Reduces x, widened, by the arguments axis and keepdims. It has the lengths of the argument x. */
 static struct value reduce(struct trace *t, enum formula formula, struct node *x, const struct value *args) {
     unsigned axes = value_axes(t, args[1], x->is.shape.rank);
-    struct node *wide = graph_cast(x, dtype_widened(x->is.dtype));
-    struct view result = view_of(graph_cast(graph_reduce(formula, wide, axes), x->is.dtype));
-    for (int axis = (int)x->is.shape.rank; axis--;)
-        if (axes >> axis & 1 && !arg_int(args[2])) view_remove_axis(&result, axis);
-    return value_of(view_node(&result));
+    struct value kept = lengths_reduce(t, formula, value_like(t, graph_widen(x), args[0]), axes);
+    struct extents extents = value_extents(t, kept);
+    struct view result = view_of(graph_cast(kept.node, x->is.dtype));
+    for (int axis = (int)x->is.shape.rank; axis--;) {
+        if (!(axes >> axis & 1) || arg_int(args[2])) continue;
+        view_remove_axis(&result, axis);
+        extents_remove(&extents, axis);
+    }
+    return value_with(t, value_of(view_node(&result)), &extents);
 }
 
 static struct node *summand(struct trace *t, struct value value) {
@@ -54,22 +58,26 @@ static struct value build_all(struct trace *t, const struct value *args) {
 }
 
 static struct value build_count(struct trace *t, const struct value *args) {
-    return value_from_int(t, reduced_count(t, args));
+    struct extents extents = value_extents(t, args[0]);
+    return extents_count(t, &extents, value_axes(t, args[1], extents.rank));
 }
 
 /* The maximum as a shift that cancels out, so it has no gradient, and an empty axis is no error. */
 static struct value build_peak(struct trace *t, const struct value *args) {
-    struct node *x = value_tensor(t, args[0]);
-    return value_of(graph_map(
-        F_STOP_GRADIENT, graph_reduce(F_MAXIMUM, x, value_axes(t, args[1], x->is.shape.rank)), NULL, NULL));
+    struct value x = value_as_tensor(t, args[0]),
+                 peak = lengths_reduce(t, F_MAXIMUM, x, value_axes(t, args[1], x.node->is.shape.rank));
+    return value_like(t, graph_map(F_STOP_GRADIENT, peak.node, NULL, NULL), peak);
 }
 
 /* Each element's position along the axis, or in row-major order if there is none. */
 static struct value build_positions(struct trace *t, const struct value *args) {
-    struct shape shape = value_describe(t, args[0]).type.shape;
-    if (args[1].kind == VALUE_NONE)
-        return value_of(view_reshape(graph_iota(&t->graph, shape_count(&shape)), &shape));
-    return value_of(graph_positions(&t->graph, &shape, trace_axis(t, arg_int(args[1]), shape.rank)));
+    struct extents extents = value_extents(t, args[0]);
+    struct shape shape = extents_shape(&extents);
+    return value_like(t,
+                      args[1].kind == VALUE_NONE
+                          ? lengths_positions(t, &extents)
+                          : graph_positions(&t->graph, &shape, trace_axis(t, arg_int(args[1]), shape.rank)),
+                      args[0]);
 }
 
 /* If a key and a position fit in one word, the greatest word is the answer, and one pass finds it. */
@@ -77,14 +85,14 @@ static struct value position_of_extreme(struct trace *t, const struct value *arg
     struct node *x = candidates(t, args);
     if (dtype_size(x->is.dtype) > 4 || reduced_count(t, args) > UINT32_MAX) {
         struct value kept[] = {args[0], args[1], value_from_int(t, true)};
-        return CALL(t, "_first", value_of(x), reduce(t, least ? F_MINIMUM : F_MAXIMUM, x, kept), args[1],
-                    args[2]);
+        return CALL(t, "_first", value_like(t, x, args[0]), reduce(t, least ? F_MINIMUM : F_MAXIMUM, x, kept),
+                    args[1], args[2]);
     }
     struct node *keys = graph_map(F_SORT_KEY, x, graph_whole(x, least), NULL);
     struct node *positions = graph_cast(build_positions(t, args).node, DT_U64);
-    struct node *best =
-        graph_cast(reduce(t, F_MAXIMUM, graph_map(F_RANK, keys, positions, NULL), args).node, DT_U32);
-    return value_of(graph_cast(graph_map(F_BITWISE_INVERT, best, NULL, NULL), DT_I64));
+    struct value best = reduce(t, F_MAXIMUM, graph_map(F_RANK, keys, positions, NULL), args);
+    return value_like(
+        t, graph_cast(graph_map(F_BITWISE_INVERT, graph_cast(best.node, DT_U32), NULL, NULL), DT_I64), best);
 }
 
 static struct value build_argmax(struct trace *t, const struct value *args) {
@@ -96,9 +104,10 @@ static struct value build_argmin(struct trace *t, const struct value *args) {
 }
 
 static struct value build_cumsum(struct trace *t, const struct value *args) {
-    struct node *x = value_tensor(t, args[0]);
-    if (args[1].kind == VALUE_NONE) return value_of(scan_along(view_flatten(x), 0, NULL));
-    return value_of(scan_along(x, trace_axis(t, arg_int(args[1]), x->is.shape.rank), NULL));
+    struct value x = value_as_tensor(t, args[0]);
+    if (args[1].kind == VALUE_NONE) x = lengths_flatten(t, x);
+    int axis = args[1].kind == VALUE_NONE ? 0 : trace_axis(t, arg_int(args[1]), x.node->is.shape.rank);
+    return value_like(t, scan_along(x.node, axis, NULL), x); /* no sum reads what comes after it */
 }
 
 #define AXES "axis: ints = None, keepdims: flag = False"
@@ -107,29 +116,34 @@ static struct value build_cumsum(struct trace *t, const struct value *args) {
 
 const struct op_row reduction_ops[] = {
     {"sum", "x, " AXES, "The sum. Integers and bools give int64, or uint64 from uint64.", EXAMPLE,
-     .build = build_sum},
-    {"prod", "x, " AXES, "The product, in the dtype that sum would give.", EXAMPLE, .build = build_prod},
-    {"max", "x, *, " AXES, "The greatest element; NaN if there is one.", EXAMPLE, .build = build_max},
-    {"min", "x, *, " AXES, "The least element; NaN if there is one.", EXAMPLE, .build = build_min},
+     .build = build_sum, .padded = padded_by_builder},
+    {"prod", "x, " AXES, "The product, in the dtype that sum would give.", EXAMPLE, .build = build_prod,
+     .padded = padded_by_builder},
+    {"max", "x, *, " AXES, "The greatest element; NaN if there is one.", EXAMPLE, .build = build_max,
+     .padded = padded_by_builder},
+    {"min", "x, *, " AXES, "The least element; NaN if there is one.", EXAMPLE, .build = build_min,
+     .padded = padded_by_builder},
     {"argmax", "x, " ONE_AXIS, "The position of the first greatest element, or of the first NaN.", EXAMPLE,
-     .build = build_argmax},
+     .build = build_argmax, .padded = padded_by_builder},
     {"argmin", "x, " ONE_AXIS, "The position of the first least element, or of the first NaN.", EXAMPLE,
-     .build = build_argmin},
-    {"any", "x, " AXES, "Whether some element is non-zero.", EXAMPLE, .build = build_any},
-    {"all", "x, " AXES, "Whether every element is non-zero.", EXAMPLE, .build = build_all},
+     .build = build_argmin, .padded = padded_by_builder},
+    {"any", "x, " AXES, "Whether some element is non-zero.", EXAMPLE, .build = build_any,
+     .padded = padded_by_builder},
+    {"all", "x, " AXES, "Whether every element is non-zero.", EXAMPLE, .build = build_all,
+     .padded = padded_by_builder},
     {"count_nonzero", "x, " AXES, "The number of non-zero elements.", EXAMPLE,
      "sum(astype(x, 'bool'), axis, keepdims)"},
     {"logsumexp", "x: float, " AXES, "log(sum(exp(x))), without overflow.", EXAMPLE,
      "m = _peak(x, axis); s = log(sum(exp(_gap(x, m)), axis, keepdims)); s + reshape(m, s.shape)"},
     {"cumsum", "x, axis: int = None",
      "Running sums along the axis, or along all elements; in the dtype that sum would give.", EXAMPLE,
-     .build = build_cumsum},
-    {"_count", "x, axis: ints = None", .build = build_count},
-    {"_peak", "x, axis: ints = None", .build = build_peak},
-    {"_positions", "x, axis: int = None", .build = build_positions},
+     .build = build_cumsum, .padded = padded_by_builder},
+    {"_count", "x, axis: ints = None", .build = build_count, .padded = padded_by_builder},
+    {"_peak", "x, axis: ints = None", .build = build_peak, .padded = padded_by_builder},
+    {"_positions", "x, axis: int = None", .build = build_positions, .padded = padded_by_builder},
     {"_first", "x, best, " ONE_AXIS,
      .definition = "where((x == best) | isnan(x), _positions(x, axis), 2 ** 62).min(axis, keepdims)"},
-    {"_extreme_gradient", "x, r, g, axis: ints",
-     .definition = "hit = (x == r) | isnan(x); where(hit, g / sum(_like(hit, x), axis, True), 0)"},
+    {"_is_extreme", "x, extreme", .definition = "(x == extreme) | isnan(x)"},
+    {"_share_among", "hit, g, axis: ints", .definition = "where(hit, g / sum(_like(hit, g), axis, True), 0)"},
     {0},
 };

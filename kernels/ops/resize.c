@@ -156,7 +156,7 @@ static struct value build_resize(struct trace *t, const struct value *args) {
 const struct op_row resize_ops[] = {
     {"resize", "x, size: ints, mode: word = 'linear', align_corners: flag = False",
      "x with its spatial axes resampled to the size, as by PyTorch's interpolate; also \"nearest\" and \"cubic\".",
-     "{\"x\": [[[0, 4]]], \"size\": 4}", .build = build_resize},
+     "{\"x\": [[[0, 4]]], \"size\": 4}", .build = build_resize, .padded = padded_resize},
     {"_nearest_taps", TAPS, .definition = "floor(at * scale)"},
     {"_linear_taps", TAPS,
      .definition =

@@ -1,7 +1,9 @@
 #include "kernels/trace/trace.h"
 
 static struct value build_flatnonzero(struct trace *t, const struct value *args) {
-    return trace_nonzero(t, value_truth(t, args[0]));
+    struct value mask = lengths_flatten(t, value_like(t, value_truth(t, args[0]), args[0]));
+    struct extents extents = value_extents(t, mask);
+    return trace_nonzero(t, extents_clear(t, mask.node, &extents, ALL_AXES));
 }
 
 #define VECTOR_EXAMPLE "{\"x\": [0.1, 0, -3, 2]"
@@ -12,7 +14,7 @@ const struct op_row sparse_ops[] = {
     {"sparse_index", "x", "Each non-zero element's flat position, from 1, and 0 elsewhere.",
      VECTOR_EXAMPLE "}", "where(x, _positions(x) + 1, 0)"},
     {"flatnonzero", "x", "The flat positions of the non-zero elements, in order.", VECTOR_EXAMPLE "}",
-     .build = build_flatnonzero},
+     .build = build_flatnonzero, .padded = padded_by_builder},
     {"remove_zeros", "x", "The non-zero elements, flat and in order.", VECTOR_EXAMPLE "}",
      "flat = reshape(x, -1); flat[flat != False]"},
     {"sparsify", "x, limit", "The non-zero elements with abs(x) >= limit and their flat positions, in order.",

@@ -19,6 +19,9 @@ struct padding spatial_padding(struct trace *t, struct value arg, int rank);
 /* How many windows fit in the padded axis. With `ceil_mode` the last may overhang it. */
 int64_t spatial_count(struct trace *t, const struct window *w, int64_t after, int axis, bool ceil_mode);
 
+/* spatial_lengths.c */
+padding_rule padded_conv, padded_conv_transpose, padded_max_pool, padded_avg_pool, padded_resize;
+
 /* A tensor with its axes in the order in which they lie. */
 struct lying {
     struct node *node;

@@ -24,6 +24,6 @@ static struct value build_polygamma(struct trace *t, const struct value *args) {
 const struct op_row special_ops[] = {
     {"polygamma", "n, x",
      "The nth derivative of digamma, in x's float dtype; NaN unless n is whole, from 0 to 1000.",
-     "{\"n\": [1, 2], \"x\": [0.5, 3]}", .build = build_polygamma},
+     "{\"n\": [1, 2], \"x\": [0.5, 3]}", .build = build_polygamma, .padded = padded_elementwise},
     {0},
 };

@@ -52,7 +52,7 @@ void payload_unpack(const struct plan *plan, char *payload, const char *block, i
 }
 
 bool plan_passed_checks(const struct plan *plan, const char *faults, int64_t batch, int64_t nth,
-                        struct error *err) {
+                        const struct number *cells, struct error *err) {
     uint64_t earliest = 0, word;
     for (int i = 0; plan->checks.count && i < plan->io_buffers; i++) {
         if (plan->buffers.items[i].region != REGION_FAULTS) continue;
@@ -62,9 +62,12 @@ bool plan_passed_checks(const struct plan *plan, const char *faults, int64_t bat
     if (!earliest) return true;
     const struct check *check = &plan->checks.items[(earliest >> FAULT_VALUE_BITS) - 1];
     long long value = (long long)(earliest & ((U(1) << FAULT_VALUE_BITS) - 1)) - FAULT_VALUE_LIMIT;
-    if (check->noun)
-        error_format(err, check->code, "%s %s%lld %s", check->noun,
-                     llabs(value) == FAULT_VALUE_LIMIT ? "beyond " : "", value, check->complaint);
+    const char *beyond = llabs(value) == FAULT_VALUE_LIMIT ? "beyond " : "";
+    if (check->ending)
+        error_format(err, check->code, "%s %s%lld %s%lld%s", check->noun, beyond, value, check->complaint,
+                     (long long)cells[check->bound].whole, check->ending);
+    else if (check->noun)
+        error_format(err, check->code, "%s %s%lld %s", check->noun, beyond, value, check->complaint);
     else
         error_format(err, check->code, "%s", check->complaint);
     if (check->op) error_prefix(err, check->op);

@@ -51,8 +51,8 @@ void planner_add_results(struct planner *p) {
     } *owned = TRACE_ARRAY(t, t->results.count, struct owned);
     for (int i = 0; i < t->results.count; i++) {
         const struct traced_result *result = &t->results.items[i];
-        if (result->kept >= 0) owned[i].kept = own_node(result->node, claimed, traced_nodes);
-        if (result->in_reply) owned[i].data = own_node(result->node, claimed, traced_nodes);
+        owned[i].kept = own_node(result->keeps, claimed, traced_nodes);
+        owned[i].data = own_node(result->node, claimed, traced_nodes);
         owned[i].count = own_node(result->count, claimed, traced_nodes);
     }
     p->notes = TRACE_ARRAY(t, t->graph.nodes.count, struct node_notes);
@@ -60,19 +60,24 @@ void planner_add_results(struct planner *p) {
     for (int i = 0; i < t->results.count; i++) {
         const struct traced_result *traced = &t->results.items[i];
         struct result result = {planner_keep(p, traced->name, strlen(traced->name) + 1),
-                                {traced->node->is.dtype, traced->node->is.shape},
+                                traced->type,
+                                .data = -1,
                                 -1,
-                                -1,
-                                traced->kept};
-        if (traced->in_reply) result.data = add_result_buffer(p, owned[i].data, REGION_OUT, 0);
+                                traced->kept,
+                                traced->extends};
+        memcpy(result.lengths, traced->lengths, sizeof result.lengths);
+        if (traced->node) result.data = add_result_buffer(p, owned[i].data, REGION_OUT, 0);
         if (traced->count) result.count = add_result_buffer(p, owned[i].count, REGION_OUT, 0);
-        if (traced->kept >= 0) {
+        p->plan->kept_count += traced->kept >= 0;
+        if (owned[i].kept && !traced->is_deposited) {
             add_result_buffer(p, owned[i].kept, REGION_KEPT, traced->kept);
-            p->plan->kept_count++;
-            p->plan->kept_bytes += node_bytes(traced->node);
+            p->plan->largest_batch = 1;
+            if (traced->extends >= 0) result.room = node_bytes(owned[i].kept);
         }
         TRACE_PUSH(t, p->plan->results, result);
     }
+    for (int i = 0; i < t->results.count; i++) /* a deposit is wanted for what it does */
+        if (owned[i].kept && t->results.items[i].is_deposited) p->notes[owned[i].kept->id].is_result = true;
 }
 
 static void add_leaf_buffer(struct planner *p, const struct node *node) {
@@ -84,7 +89,10 @@ static void add_leaf_buffer(struct planner *p, const struct node *node) {
     if (node->is.kind == NODE_INPUT) {
         t->slots.items[node->is.index].buffer = buffer;
         TRACE_PUSH(t, p->plan->slots, t->slots.items[node->is.index]);
-    } else if (!stored) {
+        if (t->batchable && !node->is.per_request) p->plan->shared_bytes += node_bytes(node);
+    } else if (stored) {
+        TRACE_PUSH(t, p->plan->operands, (int)node->is.index);
+    } else {
         TRACE_PUSH(
             t, p->plan->literals,
             (struct literal){buffer, planner_keep(p, t->literals.items[node->is.index], node_bytes(node))});

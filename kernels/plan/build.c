@@ -4,7 +4,6 @@
 #include "kernels/plan/planner.h"
 #include "kernels/plan/verify.h"
 #include "kernels/rewrite/rewrite.h"
-#include "kernels/trace/trace.h"
 
 #include <string.h>
 
@@ -27,13 +26,11 @@ static void verify_memory(struct planner *p) {
 }
 
 static void rewrite(struct planner *p) {
-    struct trace *t = p->t;
-    struct traced_result *results = t->results.items;
-    int count = t->results.count;
-    struct node **nodes = TRACE_ARRAY(t, 2 * count, struct node *), **counts = nodes + count;
-    for (int i = 0; i < count; i++) nodes[i] = results[i].node, counts[i] = results[i].count;
-    if (!p->unfused) rewrite_graph(&t->graph, nodes, 2 * count);
-    for (int i = 0; i < count; i++) results[i].node = nodes[i], results[i].count = counts[i];
+    int count = trace_root_count(p->t);
+    struct node **roots = TRACE_ARRAY(p->t, count, struct node *);
+    for (int i = 0; i < count; i++) roots[i] = *trace_root(p->t, i);
+    if (!p->unfused) rewrite_graph(&p->t->graph, roots, count);
+    for (int i = 0; i < count; i++) *trace_root(p->t, i) = roots[i];
 }
 
 static const struct {
@@ -65,10 +62,12 @@ static void leave_trace(struct planner *p) {
     KEEP_VECTOR(p, plan->buffers, plan->buffers);
     KEEP_VECTOR(p, plan->results, plan->results);
     KEEP_VECTOR(p, plan->slots, plan->slots);
+    KEEP_VECTOR(p, plan->operands, plan->operands);
     KEEP_VECTOR(p, plan->literals, plan->literals);
     KEEP_VECTOR(p, plan->checks, plan->checks);
     KEEP_VECTOR(p, plan->patches, p->t->patches);
     KEEP_VECTOR(p, plan->cells, p->t->cells);
+    KEEP_VECTOR(p, plan->guards, p->t->guards);
     KEEP_VECTOR(p, plan->remarks, p->t->graph.remarks);
     for (struct remark *remark = plan->remarks.items; remark < plan->remarks.items + plan->remarks.count;
          remark++)
@@ -78,8 +77,10 @@ static void leave_trace(struct planner *p) {
 void plan_build(struct plan *plan, struct trace *t, const struct plan_options *options) {
     struct planner p = {t, plan, options->speed, options->unfused};
     plan->is_cut = t->is_cut;
+    plan->poisons_padding = options->verifies;
+    for (int i = 0; i < t->cells.count; i++) plan->is_padded |= t->cells.items[i].kind == CELL_BUCKET;
+    plan->is_padded &= t->latitude->grain != GRAIN_EXACT;
     plan->largest_batch = t->batchable && !t->is_cut ? INT32_MAX : 1;
-    trace_find_patches(t);
     if (options->verifies) verify_graph(&p);
     for (size_t i = 0; i < COUNT(passes); i++) {
         passes[i].run(&p);

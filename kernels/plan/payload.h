@@ -8,9 +8,16 @@ static inline size_t payload_bytes(const struct plan *plan) {
     return plan_region_start(plan, REGION_SCRATCH, 1);
 }
 
-/* Fills REGION_IN from the inline operands, and clears the faults. */
-bool payload_write_inputs(const struct plan *plan, const struct operand *operands, char *payload,
-                          struct error *err);
+/* Fills REGION_IN from the operands and the values of the cells, and clears the faults. */
+bool payload_write_inputs(const struct plan *plan, const struct operand *operands, const struct number *cells,
+                          char *payload, struct error *err);
+
+/* Completes it, once the kept results have their addresses. */
+void payload_place_kept(const struct plan *plan, void *const *kept, const struct number *cells,
+                        char *payload);
+
+/* Copies the plan's `shared_bytes`. */
+void payload_copy_shared(const struct plan *plan, const char *payload, char *out);
 
 /* Copy the inputs and cleared faults of a batch's nth request into its block, and its outputs out of it. */
 void payload_pack(const struct plan *plan, const char *payload, char *block, int64_t batch, int64_t nth);
@@ -28,7 +35,7 @@ bool payload_unpack_with(struct copier copier, const struct plan *plan, char *pa
 
 /* Given a batch's REGION_FAULTS: false, with the error, if a check failed for its nth request. */
 bool plan_passed_checks(const struct plan *plan, const char *faults, int64_t batch, int64_t nth,
-                        struct error *err);
+                        const struct number *cells, struct error *err);
 
 static inline size_t payload_offset(const struct plan *plan, int buffer) {
     const struct buffer *b = &plan->buffers.items[buffer];

@@ -64,10 +64,12 @@ struct step {
 
 struct result {
     const char *name;
-    struct tensor_type type;
-    int data;  /* the buffer of REGION_OUT that the reply shows, or -1 */
-    int count; /* the buffer with the real extent of axis 0, or -1 */
-    int kept;  /* as in traced_result */
+    struct tensor_type type; /* with any padding */
+    int lengths[MAX_RANK];   /* as in traced_result, like `kept` and `extends` */
+    int data;                /* the buffer of REGION_OUT that the reply shows, or -1 */
+    int count;               /* the buffer with the real extent of axis 0, or -1 */
+    int kept, extends;
+    size_t room; /* that steps may use from the kept tensor's address on, if that is more than its own */
 };
 
 struct literal {
@@ -82,17 +84,21 @@ struct plan {
     VECTOR(struct result) results;
     VECTOR(struct patch) patches;
     VECTOR(struct cell) cells;
+    VECTOR(int) guards; /* cells, in the order in which the trace came to depend on them */
     VECTOR(struct slot) slots;
+    VECTOR(int) operands; /* that steps read where they lie */
     VECTOR(struct literal) literals;
     VECTOR(struct check) checks;
     VECTOR(struct remark) remarks;
     struct footprint footprint[REGION_OPERAND];
     int io_buffers; /* the first so many are those of the first three regions */
     int kept_count;
-    size_t kept_bytes;
     struct cost cost;
     int64_t largest_batch;
-    bool is_cut; /* it is one piece of its program, and leaves what the next one needs */
+    size_t shared_bytes; /* of the slots that the requests of a batch must agree in */
+    bool is_padded;
+    bool poisons_padding; /* of inputs, so that tests see what reads it */
+    bool is_cut;          /* it is one piece of its program, and leaves what the next one needs */
 };
 
 static inline void plan_clear(struct plan *plan) {

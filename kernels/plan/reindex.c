@@ -43,10 +43,9 @@ static void note_read(struct reindexer *r, struct node *input, bool in_memory, i
 static void note_demands(struct reindexer *r) {
     const struct trace *t = r->p->t;
     r->demands = (struct demands){GRAPH_ARRAY(r->g, r->g->nodes.count, struct demand), r->g->nodes.count};
-    for (int i = 0; i < t->results.count; i++) {
-        struct node *result = t->results.items[i].node, *count = t->results.items[i].count;
-        note_read(r, result, node_reads_whole(result), 0);
-        if (count) note_read(r, count, true, 0);
+    for (int i = 0; i < trace_root_count(t); i++) {
+        struct node *root = *trace_root(t, i);
+        if (root) note_read(r, root, node_reads_whole(root), 0);
     }
     for (int id = r->demands.count; id--;) {
         struct node *node = r->g->nodes.items[id];
@@ -261,14 +260,12 @@ void planner_reindex(struct planner *p) {
     note_demands(&r);
     for (int id = 0; id < r.demands.count; id++)
         if (r.demands.of[id].is_live) visit(&r, g->nodes.items[id]);
-    for (int i = 0; i < p->t->results.count; i++) {
-        struct traced_result *result = &p->t->results.items[i];
-        result->node = current(&r, result->node, true);
-        if (g->nodes.count < MOST_NODES) {
-            struct node *pushed = push_view(&r, result->node, false);
-            if (pushed != result->node) result->node = view_dense(pushed, result->node->is.per_request);
-        }
-        if (result->count) result->count = current(&r, result->count, true);
+    for (int i = 0; i < trace_root_count(p->t); i++) {
+        struct node **root = trace_root(p->t, i);
+        if (!*root) continue;
+        *root = current(&r, *root, true);
+        struct node *pushed = g->nodes.count < MOST_NODES ? push_view(&r, *root, false) : *root;
+        if (pushed != *root) *root = view_dense(pushed, (*root)->is.per_request);
     }
     g->attempt.subject = NULL;
     g->attempt.at = (struct location){0};

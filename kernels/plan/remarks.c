@@ -5,18 +5,6 @@ static const char *operand_name(const struct trace *t, int64_t operand) {
     return program_operand_name(t->request->program, (int)operand);
 }
 
-static void remark_on_pins(struct trace *t) {
-    for (int i = 0; i < program_operand_count(t->request->program); i++) {
-        t->graph.attempt.at = t->pinned[i].at;
-        if (t->pinned[i].is_set)
-            graph_remark(
-                &t->graph,
-                "the value of the input '%.60s' shapes the plan, so each new value is planned anew, and "
-                "only requests with equal values batch",
-                operand_name(t, i));
-    }
-}
-
 /* The input that a node writes out again with no arithmetic, or NULL. */
 static struct node *copied_input(const struct planner *p, const struct node *node) {
     bool is_map = node->is.kind == NODE_MAP;
@@ -31,7 +19,8 @@ static const char *advice_on_copy(const struct planner *p, const struct node *co
         return p->notes[copy->id].is_result
                    ? "a result is always a copy, so ask only for the part that is needed"
                    : "store it in the layout that is wanted";
-    return "tensors never change, so keep what changes in a smaller tensor of its own";
+    return "to add or change rows in place, use concat along the first axis, index_copy or index_add, and store the "
+           "result under the same name";
 }
 
 static void remark_on_copies(struct planner *p) {
@@ -55,7 +44,6 @@ static void remark_on_copies(struct planner *p) {
 }
 
 void planner_remark(struct planner *p) {
-    remark_on_pins(p->t);
     remark_on_copies(p);
     p->t->graph.attempt.at = (struct location){0};
 }

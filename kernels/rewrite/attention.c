@@ -2,6 +2,7 @@
  * behind the copies that took, to the tensors as they lie. */
 #include "kernels/rewrite/scores.h"
 
+#include "kernels/graph/padding.h"
 #include "kernels/routines/routines.h"
 
 enum {
@@ -37,6 +38,16 @@ static struct node *as_it_lies(const struct rewriter *r, struct node *x, enum dt
         if (factor) *factor *= scale;
         x = input;
     }
+}
+
+/* The product has cleared the padding of its values, which attention never reads. */
+static struct node *values_of(const struct rewriter *r, const struct node *product,
+                              const struct scores *scores) {
+    enum dtype dtype = product->in[1]->is.dtype;
+    struct node *v = as_it_lies(r, product->in[1], dtype, NULL), *source = node_source(v);
+    struct node *whole =
+        scores->key_count && padding_is_filled(source) ? input_seen_as(v, source->in[1]) : NULL;
+    return whole ? as_it_lies(r, whole, dtype, NULL) : v;
 }
 
 /* Without the last of its leading axes, as far as they only repeat a matrix of `keys` rows. */
@@ -115,7 +126,10 @@ struct node *rewrite_attention(const struct rewriter *r, struct node *node) {
     struct node *inputs[ATTENTION_INPUTS] = {
         as_it_lies(r, scores.product->in[0], dtype, &scores.form.factor),
         as_it_lies(r, view_move_axis(scores.product->in[1], 2, 1), dtype, &scores.form.factor),
-        as_it_lies(r, product->in[1], dtype, NULL), [ATTENTION_SCALE] = scores.scale};
+        values_of(r, product, &scores),
+        [ATTENTION_SCALE] = scores.scale,
+        scores.query_count,
+        scores.key_count};
     if (!shape_inputs(inputs, &scores)) return NULL;
     promote_inputs(inputs, dtype);
     struct node *result = attention_if_implemented(inputs, scores.form);

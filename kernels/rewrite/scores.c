@@ -1,5 +1,6 @@
 #include "kernels/rewrite/scores.h"
 
+#include "kernels/graph/padding.h"
 #include "kernels/rewrite/triangle.h"
 #include "kernels/routines/routines.h"
 
@@ -63,9 +64,18 @@ static struct node *origin_with_readers(const struct rewriter *r, struct node *n
     return node && rewriter_readers(r, node) == readers ? node : NULL;
 }
 
+/* Steps behind the filling of padding along an axis, counted from the end. Returns its count, or NULL. */
+static struct node *behind_padding(const struct rewriter *r, struct node **node, int from_end) {
+    struct node *filled = origin_with_readers(r, *node, 1);
+    int axis = filled ? (int)filled->is.shape.rank - from_end : -1;
+    struct node *count = axis < 0 ? NULL : padding_count_behind(filled, axis);
+    if (count) *node = filled->in[1];
+    return count;
+}
+
 /* The x of `x op reduction(x)`, where the reduction is along rows of that length. */
 static struct node *beside_its_reduction(const struct rewriter *r, const struct node *node, enum formula op,
-                                         enum formula reduction, int64_t length) {
+                                         enum formula reduction, int64_t length, const struct node *count) {
     if (!is_map(node, op) || node->is.shape.rank < 2 || node_row_length(node) != length) return NULL;
     struct node *x = origin_with_readers(r, node->in[0], 2);
     struct view spread = view_of(node->in[1]);
@@ -77,15 +87,18 @@ static struct node *beside_its_reduction(const struct rewriter *r, const struct 
         return NULL;
     while (reduced->in[0]->is.kind == NODE_REDUCE && reduced->in[0]->is.chunk < reduced->in[0]->is.extent)
         reduced = reduced->in[0];
-    return reduced->is.extent == length && origin(r, reduced->in[0]) == x ? x : NULL;
+    struct node *terms = reduced->in[0];
+    if (count && (node_row_length(terms) != length || behind_padding(r, &terms, 1) != count)) return NULL;
+    return reduced->is.extent == length && origin(r, terms) == x ? x : NULL;
 }
 
-static struct node *softmax_input(const struct rewriter *r, struct node *weights) {
+static struct node *softmax_input(const struct rewriter *r, struct node *weights, const struct node *count) {
     int64_t length = node_row_length(weights);
     struct node *powers =
-        beside_its_reduction(r, origin_with_readers(r, weights, 1), F_DIVIDE, F_ADD, length);
+        beside_its_reduction(r, origin_with_readers(r, weights, 1), F_DIVIDE, F_ADD, length, count);
     if (!is_map(powers, F_EXP)) return NULL;
-    return beside_its_reduction(r, origin_with_readers(r, powers->in[0], 1), F_SUBTRACT, F_MAXIMUM, length);
+    return beside_its_reduction(r, origin_with_readers(r, powers->in[0], 1), F_SUBTRACT, F_MAXIMUM, length,
+                                count);
 }
 
 /* Masks have the scores' rank. Each operand is broadcast only as far as the others need. */
@@ -109,7 +122,9 @@ static bool keeps_or_absorbs(double fill, enum dtype dtype) {
 static bool note_mask(struct reader *reader, const struct node *step, const struct triangle *triangle,
                       double hidden) {
     const int64_t *dim = step->is.shape.dim + step->is.shape.rank - 2;
-    bool causal = triangle && triangle->diagonal == dim[1] - dim[0];
+    bool causal = triangle && triangle->diagonal == dim[1] - dim[0] &&
+                  reader->scores->query_count == reader->scores->key_count &&
+                  (!reader->scores->key_count || dim[0] == dim[1]);
     /* Where each query sees some key, no score could make up for so much. */
     double hopeless = step->is.dtype == DT_F16 ? -6e4 : -9e8;
     reader->nearly_causal = causal && !reader->is_masked && dim[1] >= dim[0] && hidden <= hopeless;
@@ -221,10 +236,14 @@ static bool read_back(struct reader *reader, const struct node *step, int depth)
 }
 
 bool scores_behind(const struct rewriter *r, struct node *weights, struct scores *scores) {
-    struct node *x = softmax_input(r, weights);
+    int64_t length = node_row_length(weights);
+    struct node *keys = behind_padding(r, &weights, 1),
+                *queries = keys ? behind_padding(r, &weights, 2) : NULL;
+    struct node *x = node_row_length(weights) == length ? softmax_input(r, weights, keys) : NULL;
     if (!x) return false;
     struct reader reader = {r, scores};
-    *scores = (struct scores){.shape = origin(r, weights)->is.shape, {1, -INFINITY, .strict = true}};
+    *scores = (struct scores){
+        .shape = origin(r, weights)->is.shape, {1, -INFINITY, .strict = true}, .query_count = queries, keys};
     if (!read_back(&reader, x, 0) || node_row_length(scores->product->in[1]) != node_row_length(weights))
         return false;
     if (reader.nearly_causal) {

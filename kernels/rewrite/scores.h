@@ -11,6 +11,8 @@ struct scores {
     struct attention_form form;
     struct node *scale; /* of rank 0, or NULL */
     struct node *mask;  /* or NULL; it broadcasts to the shape */
+    struct node *query_count,
+        *key_count; /* as attention takes them; the first is known only with the second */
 };
 
 /* False unless the weights are a softmax of such scores along rows, and nothing else reads any step of that.

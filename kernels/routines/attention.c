@@ -1,5 +1,7 @@
 #include "kernels/routines/attention.h"
 
+#include "kernels/graph/padding.h"
+
 struct node *attention_with_dense_rows(struct node *x) {
     return node_row_length(x) == 1 || view_of(x).layout.stride[3] == 1 ? x : graph_map(F_COPY, x, NULL, NULL);
 }
@@ -57,9 +59,7 @@ const struct routine attention_routine = {
     attention_summarise};
 
 struct node *attention_is_real(struct node *count, const struct node *x, int axis) {
-    const struct shape *shape = &x->is.shape;
-    if (!count || shape->dim[axis] == 1) return NULL;
-    return graph_map(F_LESS, graph_positions(x->graph, shape, axis), view_broadcast(count, shape), NULL);
+    return count && x->is.shape.dim[axis] > 1 ? padding_is_real(count, &x->is.shape, axis) : NULL;
 }
 
 /* How far a position is before the end of what is real. */

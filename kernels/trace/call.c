@@ -59,14 +59,33 @@ static struct value default_argument(struct trace *t, const struct parameter *pa
     return value_from_number(t, number);
 }
 
+/* Those that vary are left for the builder to pin, if it must. */
+static struct value check_ints(struct trace *t, struct value arg, const char *name) {
+    struct value items[MAX_RANK] = {arg};
+    int count = arg.kind == VALUE_LIST && arg.list->count <= MAX_RANK ? arg.list->count : 1;
+    bool any_varies = false;
+    if (arg.kind == VALUE_LIST && count == arg.list->count)
+        memcpy(items, arg.list->items, (size_t)count * sizeof *items);
+    for (int i = 0; i < count; i++) any_varies |= scalar_varies(items[i]);
+    if (!any_varies) {
+        struct shape ints = value_pin_ints(t, arg, name);
+        return value_from_shape(t, &ints);
+    }
+    for (int i = 0; i < count; i++) {
+        if (items[i].kind != VALUE_SCALAR) lengths_refuse(t);
+        if (!scalar_varies(items[i])) items[i] = value_from_int(t, value_pin_int(t, items[i], name));
+    }
+    struct value list = value_from_items(t, items, count);
+    list.list->is_shape = true;
+    return list;
+}
+
 static struct value check_argument(struct trace *t, const struct parameter *parameter, struct value arg) {
     const char *name = parameter->name;
     switch (parameter->type) {
     case PARAMETER_INT: return value_from_int(t, value_pin_int(t, arg, name));
-    case PARAMETER_INTS: {
-        struct shape ints = value_pin_ints(t, arg, name);
-        return value_from_shape(t, &ints);
-    }
+    case PARAMETER_WHOLE: return scalar_varies(arg) ? arg : value_from_int(t, value_pin_int(t, arg, name));
+    case PARAMETER_INTS: return check_ints(t, arg, name);
     case PARAMETER_FLAG: {
         double flag = value_pin(t, arg, name).real;
         if (flag != 0 && flag != 1)
@@ -109,7 +128,7 @@ static enum dtype widen_floats(struct trace *t, const struct op *op, struct valu
     enum dtype wide = dtype_widened(as.dtype);
     bool kept = op->row.keeps_integers && as.dtype != DT_F64 && is_whole(t, floats[0]);
     for (int i = kept; i < count; i++)
-        args[positions[i]] = value_of(graph_cast(value_read(t, floats[i], as), wide));
+        args[positions[i]] = value_like(t, graph_cast(value_read(t, floats[i], as), wide), floats[i]);
     if (!op->row.like_first) return as.dtype;
     enum dtype first = value_read(t, floats[0], as)->is.dtype;
     return dtype_is_float(first) ? first : DT_F32;
@@ -125,7 +144,7 @@ static struct value note_shortcut(struct trace *t, const struct op *op, const st
     struct shortcut shortcut = {graph_map(F_COPY, value_tensor(t, result), NULL, NULL), op,
                                 memcpy(TRACE_ARRAY(t, bytes, char), args, bytes)};
     TRACE_PUSH(t, t->shortcuts, shortcut);
-    return value_of(shortcut.result);
+    return value_like(t, shortcut.result, result);
 }
 
 static bool is_setting(const struct parameter *parameter) {
@@ -171,13 +190,31 @@ struct node **trace_routine_definition(struct graph *g, const struct routine *ro
     return outputs;
 }
 
+static struct value tied_argument(struct trace *t, const struct parameter *parameter, struct value arg) {
+    if (parameter->type != PARAMETER_TENSORS) return value_tied(t, arg, ALL_AXES);
+    struct value list = value_from_items(t, arg.list->items, arg.list->count);
+    for (int i = 0; i < arg.list->count; i++)
+        list.list->items[i] = value_tied(t, arg.list->items[i], ALL_AXES);
+    list.list->has_padding = false;
+    return list;
+}
+
+static struct value build(struct trace *t, const struct op *op, struct value *args) {
+    bool any_padded = false;
+    for (int i = 0; i < op->parameter_count; i++) any_padded |= value_is_padded(args[i]);
+    if (any_padded && op->row.padded) return op->row.padded(t, op, args);
+    for (int i = 0; any_padded && i < op->parameter_count; i++)
+        args[i] = tied_argument(t, &op->parameters[i], args[i]);
+    return op->routine ? call_routine(t, op, args) : op->row.build(t, args);
+}
+
 static struct value run_op(struct trace *t, const struct op *op, struct value *args) {
     if (op->formula < F_COUNT) return trace_formula(t, op->formula, args, op->parameter_count);
-    if (op->routine) return call_routine(t, op, args);
+    if (op->routine) return build(t, op, args);
     enum dtype rounded = widen_floats(t, op, args);
-    struct value result = op->row.build ? op->row.build(t, args) : trace_definition(t, op, args, NULL);
+    struct value result = op->row.build ? build(t, op, args) : trace_definition(t, op, args, NULL);
     if (op->row.gradient) result = note_shortcut(t, op, args, result);
-    if (rounded != DT_NONE) return value_of(graph_cast(value_tensor(t, result), rounded));
+    if (rounded != DT_NONE) return value_like(t, graph_cast(value_tensor(t, result), rounded), result);
     if (op->output_count > 1) {
         result = value_from_items(t, result.list->items, op->output_count);
         result.list->from = op;
@@ -224,6 +261,15 @@ struct shape arg_shape(struct trace *t, struct value arg) {
             trace_fail(t, ERR_ARGUMENT, "shape %s has a negative extent", SHAPE_TEXT(&shape));
     graph_check_shape(&t->graph, &shape);
     return shape;
+}
+
+struct extents arg_extents(struct trace *t, struct value arg) {
+    struct extents extents = {arg.list->count};
+    for (int axis = 0; axis < extents.rank; axis++)
+        extents.axis[axis] = extent_from(t, arg.list->items[axis]);
+    struct shape capacities = extents_shape(&extents);
+    arg_shape(t, value_from_shape(t, &capacities));
+    return extents;
 }
 
 struct shape trace_broadcast(struct trace *t, const struct shape *a, const struct shape *b) {

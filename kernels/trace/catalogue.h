@@ -7,8 +7,12 @@
 #include "proto/names.h"
 #include "proto/syntax.h"
 
+struct op;
 struct trace;
 struct value;
+
+/* Calls an op's builder on arguments of which some are padded, as extents.h describes. */
+typedef struct value padding_rule(struct trace *t, const struct op *op, struct value *args);
 
 #define PARAMETER_TYPES(X) /* id, annotation in a signature, name in /v1/ops */ \
     X(TENSOR, "", "tensor")                                                     \
@@ -16,6 +20,7 @@ struct value;
     X(TENSORS, "tensors", "list of tensors")                                    \
     X(NUMBER, "number", "number")                                               \
     X(INT, "int", "integer")                                                    \
+    X(WHOLE, "whole", "integer") /* it stays data, if it varies */              \
     X(INTS, "ints", "list of integers")                                         \
     X(PAIRS, "pairs", "list of integers or pairs")                              \
     X(FLAG, "flag", "boolean")                                                  \
@@ -34,7 +39,8 @@ struct op_row {
     const char *definition;
     /* Its arguments are in the signature's order, and checked against the annotations. */
     struct value (*build)(struct trace *t, const struct value *args);
-    const char *outputs; /* their names, if there are several */
+    padding_rule *padded; /* a builder without one ties its arguments' lengths */
+    const char *outputs;  /* their names, if there are several */
     bool like_first;
     bool keeps_integers; /* an integer first operand reaches it as it is, though it is marked `float` */
     /* For a reduction whose definition grad should not follow: the op that gives the first operand's

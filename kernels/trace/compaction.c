@@ -43,6 +43,7 @@ static const struct compaction *compaction_of(struct trace *t, struct node *mask
         trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d masks that set a shape; use where",
                    MAX_RESOLVED_COUNTS);
     struct compaction *c = TRACE_ARRAY(t, 1, struct compaction);
+    c->mask = mask; /* which is read even if the trace fails from here on */
     int ordinal = TRACE_PUSH(t, t->compactions, c);
     int64_t words = CEIL_DIV(node_count(mask), MASK_WORD_BITS), groups = CEIL_DIV(words, MASK_GROUP_WORDS);
     if (ordinal < t->request->resolved.count) {

@@ -104,6 +104,14 @@ static void through_formula(struct backward *b, struct node *node, struct flow f
     }
 }
 
+/* What filled the padding may equal the extreme, and must take no share of its gradient. */
+static struct node *real_elements(struct node *x) {
+    struct node *real = NULL;
+    for (; padding_is_filled(node_source(x)); x = view_with_source(x, node_source(x)->in[1]))
+        real = both(real, view_with_source(x, node_source(x)->in[0]));
+    return real;
+}
+
 static struct flow through_reduction(struct trace *t, struct node *node, struct flow flow) {
     struct node *x = node->unsplit;
     if (node->is.formula == F_ADD)
@@ -113,27 +121,35 @@ static struct flow through_reduction(struct trace *t, struct node *node, struct 
     for (int axis = 0; axis < x->is.shape.rank; axis++)
         if (node->is.shape.dim[axis] != x->is.shape.dim[axis]) listed.dim[listed.rank++] = axis;
     struct value axes = value_from_shape(t, &listed);
-    return flow_from_rule(
-        node->is.formula == F_MULTIPLY
-            ? trace_product_of_others(x, flow.gradient, value_axes(t, axes, x->is.shape.rank))
-            : CALL_NODE(t, "_extreme_gradient", value_of(x), value_of(node), value_of(flow.gradient), axes),
-        flow.used);
+    if (node->is.formula == F_MULTIPLY)
+        return flow_from_rule(
+            trace_product_of_others(x, flow.gradient, value_axes(t, axes, x->is.shape.rank)), flow.used);
+    struct value hit = CALL(t, "_is_extreme", value_of(x), value_of(node));
+    return flow_from_rule(CALL_NODE(t, "_share_among", value_of(both(hit.node, real_elements(x))),
+                                    value_of(flow.gradient), axes),
+                          flow.used);
 }
 
 static void through_shortcut(struct backward *b, const struct shortcut *shortcut, struct flow flow) {
     struct trace *t = b->t;
     struct node *x = shortcut->args[0].node;
-    struct shape rows = x->is.shape;
-    unsigned axes = value_axes(t, shortcut->args[1], rows.rank);
-    for (int axis = 0; axis < rows.rank; axis++)
-        if (axes >> axis & 1) rows.dim[axis] = 1;
+    struct extents whole = value_extents(t, shortcut->args[0]), kept = whole;
+    unsigned axes = value_axes(t, shortcut->args[1], kept.rank);
+    for (int axis = 0; axis < kept.rank; axis++)
+        if (axes >> axis & 1) kept.axis[axis] = (struct extent){1};
+    struct shape rows = extents_shape(&kept);
     struct value args[1 + shortcut->op->parameter_count];
-    args[0] = value_of(view_reshape(flow.gradient, &rows));
+    args[0] = value_with(t, value_of(view_reshape(flow.gradient, &rows)), &kept);
     memcpy(args + 1, shortcut->args, sizeof args - sizeof *args);
-    struct value part = trace_call(t, catalogue_find(shortcut->op->row.gradient),
-                                   (struct call){args, 1 + shortcut->op->parameter_count});
-    accumulate(b, x,
-               flow_from_rule(value_tensor(t, part), flow.used ? view_reshape(flow.used, &rows) : NULL));
+    struct node *part = value_tensor(t, trace_call(t, catalogue_find(shortcut->op->row.gradient),
+                                                   (struct call){args, 1 + shortcut->op->parameter_count}));
+    struct node *used = flow.used ? view_broadcast(view_reshape(flow.used, &rows), &x->is.shape) : NULL;
+    if (extents_padded_axes(&whole) & axes) {
+        used =
+            extents_clear(t, used ? used : graph_fill(&t->graph, DT_BOOL, true, &x->is.shape), &whole, axes);
+        b->is_selection = true;
+    }
+    accumulate(b, x, flow_from_rule(part, used));
 }
 
 static void through_rule(struct backward *b, const struct shortcut *shortcut, struct flow flow) {
@@ -287,8 +303,9 @@ static bool is_named(const struct node *node) {
 /* The float nodes that a target stands for: untyped data has one for each dtype that it was read in. */
 static int target_nodes(struct trace *t, struct value target, struct node **nodes) {
     int count = 0;
-    for (enum dtype dtype = DT_F16; target.kind == VALUE_DATA && dtype < DT_COUNT; dtype++)
-        if (t->readings[target.operand][dtype]) nodes[count++] = t->readings[target.operand][dtype];
+    const struct reading_node *reading = target.kind == VALUE_DATA ? t->readings[target.operand] : NULL;
+    for (; reading; reading = reading->next)
+        if (dtype_is_float(reading->as.dtype) && !reading->as.end) nodes[count++] = reading->node;
     if (count) return count;
     if (target.kind != VALUE_TENSOR && target.kind != VALUE_DATA)
         trace_fail(t, ERR_ARGUMENT, "each argument after the loss must name a tensor, not %s",
@@ -310,7 +327,7 @@ static struct value gradient_of(struct backward *b, struct value target) {
         struct value part = value_of(gradient ? gradient : graph_whole(nodes[i], 0));
         sum = i ? CALL(b->t, "add", sum, part) : part;
     }
-    return sum;
+    return value_like(b->t, sum.node, target);
 }
 
 struct value trace_grad(struct trace *t, const struct value *args, int count) {

@@ -5,15 +5,14 @@
 
 #include <assert.h>
 
-#define SMALLEST_PATCHED                                                               \
-    (64 * KIB) /* a smaller tensor is copied sooner than its readers can be waited for \
-                */
+/* A smaller tensor is copied sooner than its readers can be waited for. */
+#define SMALLEST_PATCHED (64 * KIB)
 enum { LONGEST_CHAIN = 32 };
 
 /* Scatters along one axis, each on the result of the one before, and the first on a stored tensor. */
 struct chain {
     const struct scattered *links[LONGEST_CHAIN]; /* the last first */
-    int length;
+    int length, operand;
 };
 
 struct node *trace_scatter(struct trace *t, struct node *x, int axis, struct node *indices,
@@ -44,9 +43,11 @@ static const struct chain *find_chain(struct trace *t, const struct scattered *c
         chain.links[chain.length++] = link;
         changed += (double)bytes_of(link->values) + (double)node_count(link->indices) * sizeof(int64_t);
     }
-    if (!chain.length || node->is.kind != NODE_STORED || bytes_of(node) < SMALLEST_PATCHED ||
-        2 * changed > (double)bytes_of(node))
+    if (!chain.length || bytes_of(node) < SMALLEST_PATCHED || 2 * changed > (double)bytes_of(node))
         return NULL;
+    while (t->stored[chain.operand] != node)
+        if (++chain.operand == program_operand_count(t->request->program)) return NULL;
+    if (t->latitude->operands[chain.operand].is_copied) return NULL;
     struct chain *found = TRACE_ARRAY(t, 1, struct chain);
     *found = chain;
     return found;
@@ -57,7 +58,7 @@ static const bool *find_needed(struct trace *t, const struct chain *const *chain
     bool *needed = TRACE_ARRAY(t, t->graph.nodes.count, bool);
     for (int i = 0; i < t->results.count; i++) {
         const struct traced_result *result = &t->results.items[i];
-        if (!chains[i] || result->in_reply) needed[result->node->id] = true;
+        if (!chains[i] || result->node) needed[result->value.node->id] = true;
         if (result->count) needed[result->count->id] = true;
         for (int j = 0; chains[i] && j < chains[i]->length; j++)
             needed[chains[i]->links[j]->indices->id] = needed[chains[i]->links[j]->values->id] = true;
@@ -98,15 +99,19 @@ static struct node *changed_slices(const struct chain *chain, struct node *sorte
 
 static void make_patch(struct trace *t, int result, const struct chain *chain) {
     struct node *sorted = sorted_indices(chain);
-    struct patch patch = {(int)root_of(chain)->is.index, t->results.items[result].kept,
+    struct patch patch = {chain->operand, t->results.items[result].kept,
                           t->request->program->stores.count + t->patches.count, t->graph.attempt.at.line};
-    t->results.items[result].node = changed_slices(chain, sorted);
-    TRACE_PUSH(t, t->results, (struct traced_result){"", sorted, .kept = patch.indices});
+    struct traced_result *changed = &t->results.items[result];
+    if (changed->value.padded && extents_padded_axes(changed->value.padded) != 1U << chain->links[0]->axis)
+        trace_without_padding(t); /* a slice has none */
+    *changed = result_kept_as_it_is(t, changed->name, changed_slices(chain, sorted), patch.slices);
+    TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "", sorted, patch.indices));
     TRACE_PUSH(t, t->patches, patch);
 }
 
 void trace_find_patches(struct trace *t) {
-    if (!t->request->takes_patches || t->is_cut || !t->scatters.count) return;
+    if (!t->request->takes_patches || !t->scatters.count || !program_operand_count(t->request->program))
+        return;
     t->graph.is_traced = true;
     int count = t->results.count;
     const struct scattered **by_result = TRACE_ARRAY(t, t->graph.nodes.count, const struct scattered *);
@@ -114,7 +119,8 @@ void trace_find_patches(struct trace *t) {
     for (int i = 0; i < t->scatters.count; i++)
         by_result[t->scatters.items[i].result->id] = &t->scatters.items[i];
     for (int i = 0; i < count; i++)
-        if (t->results.items[i].kept >= 0) chains[i] = find_chain(t, by_result, t->results.items[i].node);
+        if (t->results.items[i].kept >= 0)
+            chains[i] = find_chain(t, by_result, t->results.items[i].value.node);
     const bool *needed = find_needed(t, chains);
     for (int i = 0; i < count; i++) {
         if (!chains[i]) continue;
@@ -126,9 +132,11 @@ void trace_find_patches(struct trace *t) {
                 &t->graph,
                 "the stored tensor '%.60s' is copied whole in each run, which is %zu bytes; its rows "
                 "would change in place if the request did not read the result",
-                program_operand_name(t->request->program, (int)root->is.index), bytes_of(root));
-        else
+                program_operand_name(t->request->program, chains[i]->operand), bytes_of(root));
+        else if (root->is.kind == NODE_STORED)
             make_patch(t, i, chains[i]);
+        else
+            t->latitude->is_revised = t->latitude->operands[chains[i]->operand].stays = true;
     }
     t->graph.attempt.subject = NULL;
     t->graph.attempt.at = (struct location){0};

@@ -3,7 +3,7 @@
 
 #include "kernels/routines/routines.h"
 #include "kernels/trace/catalogue.h"
-#include "kernels/trace/operand.h"
+#include "kernels/trace/latitude.h"
 #include "kernels/trace/program.h"
 
 enum value_kind {
@@ -18,22 +18,57 @@ enum value_kind {
     VALUE_TENSOR,
 };
 
+/* Whether the plan depends on a value of the request, and where it first did. */
+struct pin {
+    bool is_set;
+    struct location at;
+    const char *op;   /* or NULL */
+    bool is_inherent; /* the length is that of something fixed, such as a weight */
+};
+
+/* An operand or a cell, as it has been read in some way. */
+struct reading_node {
+    struct reading_node *next;
+    struct reading as;
+    struct node *node;
+};
+
 struct scalar {
     struct number number; /* in the request that is being planned */
     int cell;             /* that computes it for each request, or -1 if it is the same for all */
+    bool varies, is_guarded;
+    bool is_shared; /* it follows from tensors that a whole batch reads */
+    struct pin pinned;
+    struct scalar *same; /* an earlier one that a guard has found equal, or NULL */
+    struct reading_node *readings;
+    struct node *counts[2]; /* as the count of an axis: shared, and per request */
+};
+
+struct extent {
+    int64_t capacity;
+    struct scalar *length; /* NULL if it is the capacity */
+};
+
+#define ALL_AXES (~0U)
+
+struct extents {
+    int rank;
+    struct extent axis[MAX_RANK];
 };
 
 struct value {
     enum value_kind kind;
     union {
         const char *text;
-        const struct scalar *scalar;
+        struct scalar *scalar;
         int operand;
         struct list *list;
         struct node *node; /* read it with value_tensor */
     };
     const struct compaction
         *uncounted; /* if set, axis 0 has space for the worst case, of which only a count is real */
+    const struct extents *padded; /* NULL for a tensor whose node has its true shape */
+    const struct append *append;  /* if it is a stored tensor, perhaps with rows after it */
 };
 
 struct description {
@@ -48,34 +83,21 @@ struct list {
     const struct op *from; /* the op whose outputs these are */
     bool described, literal;
     struct description description;
-    struct node *tensor; /* as it was last read */
+    bool has_padding;
+    const struct extents *padded; /* then, once it is described */
+    struct node *tensor;          /* as it was last read */
     struct reading read_as;
 };
 
 enum { MAX_OPERATIONS = 100000 };
 enum { MOST_PINNED = 2 * MAX_RANK }; /* numbers of one operand that a plan can depend on */
 
-/* Whether the plan depends on a value of the request, and where it first did. */
-struct pin {
-    bool is_set;
-    struct location at;
-};
-
-/* One step of the arithmetic that each request's scalars go through on the host. */
-struct cell {
-    enum { CELL_CONSTANT, CELL_OPERAND, CELL_FORMULA } kind;
-    struct number number;
-    int operand;
-    enum formula formula;
-    int arguments[FORMULA_ARITY], count;
-    struct location at;
-    struct pin pinned;
-};
-
-/* An inline operand, or a cell, in one dtype that kernels read it in. */
+/* An inline operand, a cell or a place, in one dtype that kernels read it in. */
 struct slot {
-    int operand, cell; /* one of them is -1 */
+    int operand, cell; /* or -1 */
     struct reading as;
+    struct shape shape; /* with any padding */
+    struct place place;
     struct location at;
     int buffer;
 };
@@ -84,13 +106,6 @@ struct slot {
 struct compaction {
     struct node *mask, *words, *ends, *count;
     int64_t known; /* or -1 */
-};
-
-/* An operand, read as the end of a range. */
-struct end_reading {
-    struct end_reading *next;
-    struct reading as;
-    struct node *node;
 };
 
 /* Gives x's gradient from that of a result that was computed from it. */
@@ -125,10 +140,16 @@ struct patch {
 
 struct traced_result {
     const char *name;
-    struct node *node;
-    struct node *count; /* how much of axis 0 is real, or NULL */
-    bool in_reply;
-    int kept; /* its place among the results that stay on the device, or -1 */
+    struct value value;
+    struct tensor_type type; /* with any padding */
+    int lengths[MAX_RANK];   /* the cell of each padded axis, or -1 */
+    struct node *node;       /* what the reply shows, with the real elements first; or NULL */
+    struct node *count;      /* how much of axis 0 is real, or NULL */
+
+    int kept;           /* its place among the results that stay on the device, or -1 */
+    int extends;        /* the operand whose bytes it begins with, or -1 */
+    struct node *keeps; /* its elements, or the deposit that writes them; NULL if there is nothing to write */
+    bool is_deposited;
 };
 
 struct trace_request {
@@ -140,17 +161,28 @@ struct trace_request {
     void *context;
     struct meter *meter; /* pays for tracing and planning; may be NULL */
     bool takes_patches;
+    bool batches_stores; /* its own tensors are marked, so it may batch although it stores */
+    bool is_lone;        /* what other requests have brought must not change how it is computed */
+    bool is_exact;       /* nothing may be padded */
 };
 
 struct trace {
     struct graph graph;
     const struct trace_request *request;
-    bool batchable;
-    struct pin *pinned;                 /* for each operand */
-    struct node *(*readings)[DT_COUNT]; /* for each operand and dtype */
-    struct end_reading **end_readings;  /* for each operand */
+    struct latitude *latitude;
+    bool batchable, has_grad;
+    /* For each operand. */
+    struct pin *pinned;
+    struct shape *capacities;
+    struct node **stored; /* or NULL */
+    struct reading_node **readings;
+    const struct append **appends; /* the longest so far */
+
     VECTOR(struct shortcut) shortcuts;
     VECTOR(struct cell) cells;
+    VECTOR(struct scalar *) scalars; /* for each cell */
+    struct table known_cells;
+    VECTOR(int) guards; /* cells */
     VECTOR(struct slot) slots;
     VECTOR(const void *) literals;
     VECTOR(struct compaction *) compactions;
@@ -163,9 +195,24 @@ struct trace {
     bool is_cut; /* the results are not the program's, but what its next piece needs */
 };
 
+/* The nodes that the results consist of, numbered up to trace_root_count. Some are NULL. */
+static inline int trace_root_count(const struct trace *t) {
+    return 3 * t->results.count;
+}
+
+static inline struct node **trace_root(const struct trace *t, int index) {
+    struct traced_result *result = &t->results.items[index / 3];
+    return index % 3 == 0 ? &result->keeps : index % 3 == 1 ? &result->node : &result->count;
+}
+
 #define trace_fail(t, ...) attempt_fail(&(t)->graph.attempt, __VA_ARGS__)
 #define TRACE_ARRAY(t, count, type) GRAPH_ARRAY(&(t)->graph, count, type)
 #define TRACE_PUSH(t, vector, ...) VECTOR_PUSH(&(t)->graph.attempt, vector, __VA_ARGS__)
 
 /* Ends the trace with a piece that counts the masks seen so far. It starts again once they are known. */
 noreturn void trace_await_counts(struct trace *t);
+
+/* Revises the latitude, if it has any left. */
+void trace_without_padding(struct trace *t);
+
+struct node *trace_slot(struct trace *t, struct slot slot, bool per_request);

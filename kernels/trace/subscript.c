@@ -15,25 +15,53 @@ static noreturn void refuse_empty_axis(struct trace *t) {
     trace_fail(t, ERR_INDEX, "no index is in range for an empty axis");
 }
 
-struct node *trace_indices(struct trace *t, struct value indices, int64_t extent, bool are_labels) {
-    struct node *given = value_integers(t, indices, DT_I64, are_labels ? "labels" : "indices");
-    if (!extent && node_count(given)) refuse_empty_axis(t);
+static struct check range_check(struct extent extent, bool are_labels) {
     struct check check = {ERR_INDEX, are_labels ? "label" : "index"};
-    snprintf(check.complaint, sizeof check.complaint,
-             are_labels ? "is out of range for %lld classes" : "is out of range for an axis of %lld",
-             (long long)extent);
-    struct node *end = graph_whole(given, extent);
-    struct node *checked = graph_check(
-        given, graph_map(F_IN_RANGE, given, graph_whole(given, are_labels ? 0 : -extent), end), check);
-    return are_labels ? checked : graph_map(F_FROM_END, checked, end, NULL);
+    const char *opening = are_labels ? "is out of range for " : "is out of range for an axis of ",
+               *ending = are_labels ? " classes" : "";
+    if (extent.length) {
+        snprintf(check.complaint, sizeof check.complaint, "%s", opening);
+        check.ending = ending;
+        check.bound = extent.length->cell;
+    } else {
+        snprintf(check.complaint, sizeof check.complaint, "%s%lld%s", opening, (long long)extent.capacity,
+                 ending);
+    }
+    return check;
 }
 
-struct node *trace_indices_into(struct trace *t, struct value indices, const struct node *x, int axis) {
+struct value trace_indices(struct trace *t, struct value indices, struct extent extent, bool are_labels) {
+    struct node *given = value_integers(t, indices, DT_I64, are_labels ? "labels" : "indices");
+    if (!extent.capacity && node_count(given)) refuse_empty_axis(t);
+    struct value length = extent_length(t, extent), zero = value_from_int(t, 0),
+                 least = are_labels ? zero : scalar_combine(t, F_SUBTRACT, zero, length);
+    struct node *end = view_broadcast(value_tensor(t, length), &given->is.shape),
+                *start = view_broadcast(value_tensor(t, least), &given->is.shape);
+    struct node *checked =
+        graph_check(given, graph_map(F_IN_RANGE, given, start, end), range_check(extent, are_labels));
+    return value_like(t, are_labels ? checked : graph_map(F_FROM_END, checked, end, NULL), indices);
+}
+
+struct value trace_indices_into(struct trace *t, struct value indices, struct value x, int axis) {
+    struct extents extents = value_extents(t, x);
     bool result_is_empty = false;
-    for (int other = 0; other < x->is.shape.rank; other++)
-        result_is_empty |= other != axis && !x->is.shape.dim[other];
-    return result_is_empty ? value_integers(t, indices, DT_I64, "indices")
-                           : trace_indices(t, indices, x->is.shape.dim[axis], false);
+    for (int other = 0; other < extents.rank; other++)
+        result_is_empty |= other != axis && !extents.axis[other].capacity;
+    return result_is_empty ? value_like(t, value_integers(t, indices, DT_I64, "indices"), indices)
+                           : trace_indices(t, indices, extents.axis[axis], false);
+}
+
+static void insert_axes_of(struct trace *t, struct extents *extents, int axis, struct value indices) {
+    indices.uncounted = NULL; /* its capacity will do */
+    struct extents own = value_extents(t, indices);
+    for (int i = 0; i < own.rank; i++) extents_insert(t, extents, axis + i, own.axis[i]);
+}
+
+struct extents trace_taken(struct trace *t, struct value x, struct value indices, int axis) {
+    struct extents extents = value_extents(t, x);
+    extents_remove(&extents, axis);
+    insert_axes_of(t, &extents, axis, indices);
+    return extents;
 }
 
 /* Gathers from a view that lacks the chosen axes, with the axes of the indices put in at `axis`. */
@@ -57,6 +85,25 @@ struct node *trace_take(struct node *x, struct node *indices, int axis) {
     return gather_at(from, indices, axis, step);
 }
 
+struct value trace_take_along(struct trace *t, struct value x, struct value given, int axis) {
+    struct extents lines = value_extents(t, x), own = value_extents(t, given);
+    struct extent along = lines.axis[axis];
+    lines.axis[axis] = (struct extent){1};
+    struct extents result = lines = extents_broadcast(t, &lines, &own);
+    lines.axis[axis] = along;
+    struct node *source = value_conform(t, x, &lines).node, *indices = value_conform(t, given, &result).node;
+    struct shape others = source->is.shape, shape;
+    others.dim[axis] = 1;
+    if (indices->is.shape.rank != others.rank || !shape_broadcast(&others, &indices->is.shape, &shape))
+        trace_fail(t, ERR_SHAPE, "indices of shape %s must match x's shape %s except along the axis",
+                   SHAPE_TEXT(&indices->is.shape), SHAPE_TEXT(&source->is.shape));
+    others = shape;
+    others.dim[axis] = along.capacity;
+    return value_with(
+        t, value_of(graph_take_along(view_broadcast(source, &others), view_broadcast(indices, &shape), axis)),
+        &result);
+}
+
 static bool is_mask(struct trace *t, struct value subscript) {
     if (subscript.kind < VALUE_SCALAR) return false;
     struct description description = value_describe(t, subscript);
@@ -75,26 +122,6 @@ static int axes_taken(struct trace *t, struct value subscript) {
     return (int)rank;
 }
 
-static int64_t slice_bound(struct trace *t, struct value bound, int64_t extent, int64_t least,
-                           int64_t absent) {
-    if (bound.kind == VALUE_NONE) return absent;
-    int64_t at = value_pin_int(t, bound, "a slice bound");
-    at += at < 0 ? extent : 0;
-    return GREATER(least, LESSER(at, least + extent));
-}
-
-static struct node *apply_slice(struct trace *t, struct node *x, int axis, const struct value *bounds) {
-    int64_t extent = x->is.shape.dim[axis];
-    int64_t step = bounds[2].kind == VALUE_NONE ? 1 : value_pin_int(t, bounds[2], "a slice step");
-    if (!step) trace_fail(t, ERR_ARGUMENT, "a slice step cannot be 0");
-    step = GREATER(-MAX_ELEMENTS, LESSER(step, MAX_ELEMENTS));
-    int64_t least = step > 0 ? 0 : -1;
-    int64_t start = slice_bound(t, bounds[0], extent, least, step > 0 ? 0 : extent - 1);
-    int64_t stop = slice_bound(t, bounds[1], extent, least, step > 0 ? extent : -1);
-    int64_t length = step > 0 ? stop - start : start - stop;
-    return view_slice(x, axis, start, length > 0 ? CEIL_DIV(length, llabs(step)) : 0, step);
-}
-
 static int64_t fixed_index(struct trace *t, struct value subscript, int64_t extent) {
     int64_t index = value_pin_int(t, subscript, "an index");
     if (index < -extent || index >= extent)
@@ -103,46 +130,73 @@ static int64_t fixed_index(struct trace *t, struct value subscript, int64_t exte
     return index < 0 ? index + extent : index;
 }
 
-/* Merges the axes under a mask into one, along which the mask's flat positions then choose. */
-static struct node *merge_masked_axes(struct trace *t, struct node *x, int axis, const struct shape *mask) {
-    struct view merged = view_of(x);
-    for (int i = 0; i < mask->rank; i++) {
-        if (merged.shape.dim[axis] != mask->dim[i])
-            trace_fail(t, ERR_SHAPE, "a mask of shape %s does not fit shape %s", SHAPE_TEXT(mask),
-                       SHAPE_TEXT(&x->is.shape));
+/* Merges the axes under a mask into one, along which the mask's flat positions then choose. Those never fall
+ * in the padding, and the other axes have none. */
+static struct value merge_masked_axes(struct trace *t, struct value x, int axis, struct value *mask) {
+    struct extents extents = value_extents(t, x), own = value_extents(t, *mask);
+    for (int i = 0; i < extents.rank; i++)
+        extents.axis[i] = i < axis || i >= axis + own.rank
+                              ? extent_tied(t, extents.axis[i])
+                              : extent_agree(t, extents.axis[i], own.axis[i - axis]);
+    struct node *whole = value_with(t, x, &extents).node;
+    struct extents up_to_its_end = extents;
+    up_to_its_end.rank = axis + own.rank;
+    *mask = value_conform(t, *mask, &up_to_its_end);
+    own = value_extents(t, *mask);
+    *mask = value_of(extents_clear(t, value_tensor(t, *mask), &own, ALL_AXES));
+
+    const struct shape *shape = &mask->node->is.shape;
+    struct view merged = view_of(whole);
+    for (int i = 0; i < shape->rank; i++) {
+        if (merged.shape.dim[axis] != shape->dim[i])
+            trace_fail(t, ERR_SHAPE, "a mask of shape %s does not fit shape %s", SHAPE_TEXT(shape),
+                       SHAPE_TEXT(&whole->is.shape));
         view_remove_axis(&merged, axis);
     }
-    view_insert_axis(&merged, axis, shape_count(mask), 0);
-    return view_reshape(x, &merged.shape);
+    view_insert_axis(&merged, axis, shape_count(shape), 0);
+    return value_of(view_reshape(whole, &merged.shape));
+}
+
+/* Whether a literal index is at the same position in each request. */
+static bool is_fixed_index(struct trace *t, struct value index, struct extent extent) {
+    if (index.kind != VALUE_SCALAR || index.scalar->cell >= 0) return false;
+    if (!extent.length) return true;
+    int64_t at = value_pin_int(t, index, "an index");
+    if (!scalar_decide(t, value_from_int(t, at < 0 ? ~at : at), F_LESS, extent_length(t, extent)))
+        lengths_refuse(t);
+    return at >= 0;
 }
 
 /* Applies one subscript at *axis, and moves that past it. */
-static struct node *apply_subscript(struct trace *t, struct node *x, struct value subscript, int *axis,
+static struct value apply_subscript(struct trace *t, struct value x, struct value subscript, int *axis,
                                     struct choice *choice) {
-    struct view view = view_of(x);
+    struct view view = view_of(x.node);
+    struct extents extents = value_extents(t, x);
     if (subscript.kind == VALUE_NONE) {
-        view_insert_axis(&view, (*axis)++, 1, 0);
-        return view_node(&view);
+        view_insert_axis(&view, *axis, 1, 0);
+        extents_insert(t, &extents, (*axis)++, (struct extent){1});
+        return value_with(t, value_of(view_node(&view)), &extents);
     }
-    if (subscript.kind == VALUE_SLICE) return apply_slice(t, x, (*axis)++, subscript.list->items);
-    if (subscript.kind == VALUE_SCALAR && subscript.scalar->cell < 0) {
+    if (subscript.kind == VALUE_SLICE) return trace_slice(t, x, (*axis)++, subscript.list->items);
+    if (is_fixed_index(t, subscript, extents.axis[*axis])) {
         view.layout.offset += fixed_index(t, subscript, view.shape.dim[*axis]) * view.layout.stride[*axis];
         view_remove_axis(&view, *axis);
-        return view_node(&view);
+        extents_remove(&extents, *axis);
+        return value_with(t, value_of(view_node(&view)), &extents);
     }
     if (is_mask(t, subscript)) {
-        struct node *mask = value_tensor(t, subscript);
-        x = merge_masked_axes(t, x, *axis, &mask->is.shape);
-        choice->indices[choice->count] = trace_nonzero(t, mask);
+        x = merge_masked_axes(t, x, *axis, &subscript);
+        choice->indices[choice->count] = trace_nonzero(t, subscript.node);
     } else { /* a scalar input is data too, so that requests for different rows can run as one */
-        choice->indices[choice->count] = value_of(trace_indices_into(t, subscript, x, *axis));
+        choice->indices[choice->count] = trace_indices_into(t, subscript, x, *axis);
     }
     choice->axes[choice->count++] = (*axis)++;
     return x;
 }
 
-static struct value apply_choice(struct trace *t, struct node *x, const struct choice *choice) {
-    struct view from = view_of(x);
+static struct value apply_choice(struct trace *t, struct value x, const struct choice *choice) {
+    struct view from = view_of(x.node);
+    struct extents extents = value_extents(t, x);
     int axis = choice->apart ? 0 : choice->first_axis;
     struct value chosen = choice->indices[0];
     int64_t step = from.layout.stride[choice->axes[0]];
@@ -155,15 +209,22 @@ static struct value apply_choice(struct trace *t, struct node *x, const struct c
         step = 1;
     }
     if (chosen.uncounted && axis) trace_await_counts(t);
-    for (int i = choice->count; i--;) view_remove_axis(&from, choice->axes[i]);
+    for (int i = choice->count; i--;) {
+        view_remove_axis(&from, choice->axes[i]);
+        extents_remove(&extents, choice->axes[i]);
+    }
+    insert_axes_of(t, &extents, axis, chosen);
     chosen.node = gather_at(from, chosen.node, axis, step);
-    if (!node_count(x) && node_count(chosen.node)) refuse_empty_axis(t);
-    return chosen;
+    if (!node_count(x.node) && node_count(chosen.node)) refuse_empty_axis(t);
+    return value_with(t, chosen, &extents);
 }
 
 static struct value subscript_list(struct trace *t, const struct list *list, struct value subscript) {
     if (subscript.kind == VALUE_SCALAR) return list->items[fixed_index(t, subscript, list->count)];
-    struct view kept = view_of(apply_slice(t, graph_iota(&t->graph, list->count), 0, subscript.list->items));
+    for (int i = 0; i < subscript.list->count; i++)
+        if (scalar_varies(subscript.list->items[i])) scalar_pin(t, subscript.list->items[i].scalar);
+    struct view kept =
+        view_of(trace_slice(t, value_of(graph_iota(&t->graph, list->count)), 0, subscript.list->items).node);
     struct value *items = TRACE_ARRAY(t, kept.shape.dim[0], struct value);
     for (int64_t i = 0; i < kept.shape.dim[0]; i++)
         items[i] = list->items[kept.layout.offset + i * kept.layout.stride[0]];
@@ -178,14 +239,14 @@ struct value trace_subscript(struct trace *t, struct value indexed, const struct
         (subscripts[0].kind == VALUE_SCALAR ||
          (subscripts[0].kind == VALUE_SLICE && indexed.list->count <= MAX_RANK)))
         return subscript_list(t, indexed.list, subscripts[0]);
-    struct node *x = value_tensor(t, indexed);
-    int spare_axes = (int)x->is.shape.rank, ellipses = 0;
+    struct value x = value_as_tensor(t, indexed);
+    int spare_axes = (int)x.node->is.shape.rank, ellipses = 0;
     for (int i = 0; i < count; i++) {
         spare_axes -= axes_taken(t, subscripts[i]);
         ellipses += subscripts[i].kind == VALUE_ELLIPSIS;
     }
     if (spare_axes < 0)
-        trace_fail(t, ERR_ARGUMENT, "too many indices for shape %s", SHAPE_TEXT(&x->is.shape));
+        trace_fail(t, ERR_ARGUMENT, "too many indices for shape %s", SHAPE_TEXT(&x.node->is.shape));
     if (ellipses > 1) trace_fail(t, ERR_ARGUMENT, "a subscript may hold ... only once");
 
     struct choice choice = {.first_axis = -1};
@@ -199,5 +260,5 @@ struct value trace_subscript(struct trace *t, struct value indexed, const struct
         else
             x = apply_subscript(t, x, subscripts[i], &axis, &choice);
     }
-    return choice.count ? apply_choice(t, x, &choice) : value_of(x);
+    return choice.count ? apply_choice(t, x, &choice) : x;
 }

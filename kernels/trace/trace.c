@@ -22,31 +22,6 @@ bool trace_is_constant(const char *name) {
     return false;
 }
 
-static struct value operand_value(struct trace *t, const struct symbol *symbol) {
-    int index = symbol->operand;
-    const struct operand *operand = &t->request->operands[index];
-    struct value data = {VALUE_DATA, .operand = index};
-    if (operand->kind == OPERAND_ABSENT) return (struct value){VALUE_UNSET};
-    if (operand->kind == OPERAND_WORD) return (struct value){VALUE_STRING, .text = operand->word};
-    if (operand->type.dtype != DT_NONE) {
-        struct node_identity is = {NODE_STORED, operand->type.dtype, .shape = operand->type.shape,
-                                   .index = index};
-        if (operand->kind == OPERAND_INLINE) {
-            is.kind = NODE_INPUT;
-            is.per_request = t->batchable;
-            is.index = TRACE_PUSH(t, t->slots, (struct slot){index, -1, {is.dtype}, t->graph.attempt.at});
-        }
-        return value_of(graph_add(&t->graph, is, NO_INPUTS));
-    }
-    if (operand->type.shape.rank || symbol->watched) return data; /* grad cannot see arithmetic on the host */
-    struct scalar *scalar = TRACE_ARRAY(t, 1, struct scalar);
-    if (!span_numbers(operand->span, &scalar->number, 1, t->graph.attempt.err))
-        attempt_rethrow(&t->graph.attempt);
-    scalar->cell =
-        TRACE_PUSH(t, t->cells, (struct cell){CELL_OPERAND, .operand = index, .at = t->graph.attempt.at});
-    return (struct value){VALUE_SCALAR, .scalar = scalar};
-}
-
 static struct value look_up(struct trace *t, struct frame *frame, const struct symbol *symbol) {
     struct value *variable = &frame->variables[symbol->index];
     if (!variable->kind && frame->is_program && symbol->operand >= 0) *variable = operand_value(t, symbol);
@@ -72,17 +47,16 @@ static noreturn void refuse_name(struct trace *t, const struct frame *frame, con
 }
 
 static struct value attribute(struct trace *t, struct value owner, const char *name) {
-    if (*name == 's') {
-        struct shape shape = value_describe(t, owner).type.shape;
-        return value_from_shape(t, &shape);
-    }
     if (*name == 'T') return CALL(t, "transpose", owner);
+    struct extents extents = value_extents(t, owner);
+    if (*name == 's') return value_from_extents(t, &extents);
+    int rank = extents.rank;
     struct node *x = value_tensor(t, owner);
-    int rank = (int)x->is.shape.rank;
     if (rank < 2)
         trace_fail(t, ERR_SHAPE, ".mT needs at least two axes, but the shape is %s",
                    SHAPE_TEXT(&x->is.shape));
-    return value_of(view_move_axis(x, rank - 1, rank - 2));
+    extents_move(&extents, rank - 1, rank - 2);
+    return value_with(t, value_of(view_move_axis(x, rank - 1, rank - 2)), &extents);
 }
 
 static struct value evaluate_name(struct trace *t, struct frame *frame, const struct term *term) {
@@ -100,7 +74,8 @@ static struct value evaluate_name(struct trace *t, struct frame *frame, const st
 /* A variable that grad asks about needs a node of its own, apart from its equals and from the views on it. */
 static void assign(struct trace *t, struct frame *frame, const struct symbol *symbol, struct value value) {
     if (symbol->watched && value.kind >= VALUE_SCALAR && value.kind != VALUE_DATA)
-        value = value_of(graph_distinct_copy(value_read(t, value, (struct reading){DT_F32}), false));
+        value =
+            value_like(t, graph_distinct_copy(value_read(t, value, (struct reading){DT_F32}), false), value);
     frame->variables[symbol->index] = value;
 }
 
@@ -186,21 +161,13 @@ static bool is_tuple_of_tensors(struct value value) {
 }
 
 /* `listed` has a place for each symbol: its result's number plus one, or 0. */
-static struct traced_result *add_result(struct trace *t, int *listed, const char *name, struct value value,
-                                        bool kept) {
+static struct traced_result *add_result(struct trace *t, int *listed, const char *name, struct value value) {
     const struct symbol *symbol = syntax_find(&t->request->program->syntax, name);
     if (symbol && listed[symbol->index]) return &t->results.items[listed[symbol->index] - 1];
     if (is_tuple_of_tensors(value))
         trace_fail(t, ERR_ARGUMENT, "'%s' would hold several tensors; give each a name, as in a, b = ...",
                    name);
-    struct traced_result result = {name, .kept = -1};
-    if (value.uncounted && !kept) {
-        result.node = value.node;
-        result.count = value.uncounted->count;
-    } else {
-        result.node = value_tensor(t, value);
-    }
-    int index = TRACE_PUSH(t, t->results, result);
+    int index = TRACE_PUSH(t, t->results, result_begin(t, name, value));
     if (symbol) listed[symbol->index] = index + 1;
     return &t->results.items[index];
 }
@@ -215,9 +182,18 @@ static void trace_statements(void *context) {
     struct trace *t = context;
     const struct program *program = t->request->program;
     const struct syntax *syntax = &program->syntax;
-    t->pinned = TRACE_ARRAY(t, syntax->operands.count, struct pin);
-    t->readings = attempt_array(&t->graph.attempt, (size_t)syntax->operands.count, sizeof *t->readings);
-    t->end_readings = TRACE_ARRAY(t, syntax->operands.count, struct end_reading *);
+    int operands = syntax->operands.count;
+    t->pinned = TRACE_ARRAY(t, operands, struct pin);
+    t->capacities = TRACE_ARRAY(t, operands, struct shape);
+    t->stored = TRACE_ARRAY(t, operands, struct node *);
+    t->readings = TRACE_ARRAY(t, operands, struct reading_node *);
+    t->appends = TRACE_ARRAY(t, operands, const struct append *);
+    if (!t->latitude) {
+        t->latitude = TRACE_ARRAY(t, 1, struct latitude);
+        *t->latitude = (struct latitude){GRAIN_EXACT, TRACE_ARRAY(t, operands, struct treatment)};
+        for (int i = 0; i < operands; i++) t->latitude->operands[i].is_copied = true;
+    }
+    for (int i = 0; i < syntax->symbols.count; i++) t->has_grad |= syntax->symbols.items[i]->watched;
     struct frame frame = {syntax, TRACE_ARRAY(t, syntax->symbols.count, struct value), true};
     TRACE_PUSH(t, t->stack, (struct value){0}); /* so that the stack has an address */
     struct value last = evaluate(t, &frame);
@@ -236,19 +212,24 @@ static void trace_statements(void *context) {
     t->graph.attempt.at = (struct location){0};
     for (int i = 0; i < program->stores.count; i++) {
         const struct symbol *symbol = program->stores.items[i];
-        add_result(t, listed, symbol->name, final_value(t, &frame, symbol), true)->kept = i;
+        struct value value = final_value(t, &frame, symbol);
+        if (value.uncounted) trace_await_counts(t);
+        add_result(t, listed, symbol->name, value)->kept = i;
     }
     for (int i = 0; i < program->outputs.count; i++) {
         const struct symbol *symbol = program->outputs.items[i];
-        add_result(t, listed, symbol->name, final_value(t, &frame, symbol), false)->in_reply = true;
+        result_show(t, add_result(t, listed, symbol->name, final_value(t, &frame, symbol)));
     }
     t->graph.attempt.at = closing->at;
     for (int i = 0; program->default_outputs && i < count; i++) {
         const struct symbol *symbol = syntax_find(syntax, names[i]);
         struct traced_result *result =
-            add_result(t, listed, names[i], symbol ? frame.variables[symbol->index] : values[i], false);
-        result->in_reply = result->kept < 0;
+            add_result(t, listed, names[i], symbol ? frame.variables[symbol->index] : values[i]);
+        if (result->kept < 0) result_show(t, result);
     }
+    results_keep(t);
+    appends_finish(t);
+    scalars_finish(t);
 }
 
 static void list_counts(void *context) {
@@ -256,39 +237,38 @@ static void list_counts(void *context) {
     t->results.count = 0;
     for (int i = t->request->resolved.count, kept = 0; i < t->compactions.count; i++) {
         const struct compaction *c = t->compactions.items[i];
-        TRACE_PUSH(t, t->results, (struct traced_result){"words", c->words, .kept = kept++});
-        TRACE_PUSH(t, t->results, (struct traced_result){"ends", c->ends, .kept = kept++});
-        TRACE_PUSH(t, t->results, (struct traced_result){"count", c->count, .in_reply = true, .kept = -1});
+        struct traced_result count = result_begin(t, "count", value_of(c->count));
+        result_show(t, &count);
+        TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "words", c->words, kept++));
+        TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "ends", c->ends, kept++));
+        TRACE_PUSH(t, t->results, count);
     }
+    appends_finish(t);
+    scalars_finish(t);
 }
 
-/* What a pinned scalar was computed from is pinned too. */
-static void spread_pins(struct trace *t) {
-    for (int i = t->cells.count; i--;) {
-        const struct cell *cell = &t->cells.items[i];
-        if (!cell->pinned.is_set) continue;
-        if (cell->kind == CELL_OPERAND) t->pinned[cell->operand] = cell->pinned;
-        for (int j = 0; j < cell->count; j++) t->cells.items[cell->arguments[j]].pinned = cell->pinned;
-    }
-}
-
-bool trace_program(struct trace *t, const struct trace_request *request, const struct target *target,
-                   struct arena *arena, struct error *err) {
-    *t = (struct trace){.graph.attempt = {.arena = arena, .err = err, .meter = request->meter},
-                        .request = request};
+bool trace_loosely(struct trace *t, const struct trace_request *request, struct latitude *latitude,
+                   const struct target *target, struct arena *arena, struct error *err) {
+    *t = (struct trace){
+        .graph.attempt = {.arena = arena, .err = err, .meter = request->meter}, .request = request, latitude};
     t->graph.target = target;
     t->graph.define = trace_routine_definition;
-    t->batchable = !request->program->stores.count && !request->resolved.count;
+    t->batchable = (!request->program->stores.count || request->batches_stores) && !request->resolved.count;
     bool ok = attempt_run(&t->graph.attempt, trace_statements, t);
     t->graph.attempt.subject = NULL;
     t->graph.attempt.at = (struct location){0};
     if (t->is_cut) err->code = ERR_NONE;
     if (t->is_cut) ok = attempt_run(&t->graph.attempt, list_counts, t);
-    if (ok) spread_pins(t);
     return ok;
+}
+
+bool trace_program(struct trace *t, const struct trace_request *request, const struct target *target,
+                   struct arena *arena, struct error *err) {
+    return trace_loosely(t, request, NULL, target, arena, err);
 }
 
 void trace_clear(struct trace *t) {
     table_clear(&t->graph.merged);
+    table_clear(&t->known_cells);
     attempt_refund(&t->graph.attempt);
 }

@@ -7,12 +7,55 @@
 /* trace.c. Everything lives in the arena; call trace_clear whatever the result. The target may be NULL. */
 bool trace_program(struct trace *t, const struct trace_request *request, const struct target *target,
                    struct arena *arena, struct error *err);
+/* The same, with lengths as data as far as the latitude goes. If it revises that, trace again. */
+bool trace_loosely(struct trace *t, const struct trace_request *request, struct latitude *latitude,
+                   const struct target *target, struct arena *arena, struct error *err);
 void trace_clear(struct trace *t);
 bool trace_is_constant(const char *name); /* as pi is */
 
 /* Evaluates an op's definition or derivative. `extra` binds g and r, and may be NULL. */
 struct value trace_definition(struct trace *t, const struct op *op, const struct value *args,
                               const struct value *extra);
+
+/* padded.c */
+/* Makes them all bare, at capacities that broadcast. Returns their result's extents, or none if none is
+ * padded. */
+struct extents lengths_broadcast(struct trace *t, struct value *values, int count);
+/* As graph_reduce. */
+struct value lengths_reduce(struct trace *t, enum formula formula, struct value x, unsigned axes);
+/* Two rules. The builder itself sees to the lengths; or it works element by element, with broadcasting. */
+padding_rule padded_by_builder, padded_elementwise;
+
+/* regroup.c: what moves elements across padding. The values are tensors. */
+struct value lengths_reshape(struct trace *t, struct value x, const struct value *wanted, int rank);
+struct value lengths_flatten(struct trace *t, struct value x);
+struct value lengths_concat(struct trace *t, const struct value *pieces, int count, int axis);
+/* Each element's true position in row-major order. */
+struct node *lengths_positions(struct trace *t, const struct extents *extents);
+/* 0, 1, 2 and so on, with the last real one repeated in the padding. */
+struct node *lengths_steps(struct trace *t, struct extent extent);
+
+/* operands.c */
+struct value operand_value(struct trace *t, const struct symbol *symbol);
+struct extent operand_extent(struct trace *t, struct value length, enum grain coarsest, enum grain finest);
+struct node *trace_place(struct trace *t, struct place place, struct value offset,
+                         const struct extents *extents);
+struct value trace_fetch(struct trace *t, struct node *place, enum dtype dtype,
+                         const struct extents *extents);
+
+/* append.c */
+const struct append *append_begin(struct trace *t, int operand, struct value stored);
+/* As lengths_concat, given what the first piece was before it took the others' dtype. */
+struct value append_concat(struct trace *t, const struct append *before, const struct value *pieces,
+                           int count, int axis);
+bool append_keep(struct trace *t, struct value value, struct traced_result *result); /* if it is an append */
+void appends_finish(struct trace *t);
+
+/* results.c */
+struct traced_result result_begin(struct trace *t, const char *name, struct value value);
+void result_show(struct trace *t, struct traced_result *result);
+struct traced_result result_kept_as_it_is(struct trace *t, const char *name, struct node *x, int kept);
+void results_keep(struct trace *t); /* once all are listed: decides how each store is written */
 
 /* call.c */
 struct call {
@@ -38,7 +81,8 @@ static inline int64_t arg_int(struct value arg) {
 }
 enum dtype arg_dtype(struct trace *t, struct value arg);
 int arg_choice(struct trace *t, struct value arg, const char *what, const char *first, const char *second);
-struct shape arg_shape(struct trace *t, struct value arg); /* with no negative extent */
+struct shape arg_shape(struct trace *t, struct value arg);     /* with no negative extent */
+struct extents arg_extents(struct trace *t, struct value arg); /* the same, where its lengths may vary */
 struct shape trace_broadcast(struct trace *t, const struct shape *a, const struct shape *b);
 
 /* elementwise.c */
@@ -59,10 +103,19 @@ struct reading comparison_reading(struct trace *t, const struct value *args);
 struct value trace_subscript(struct trace *t, struct value indexed, const struct value *subscripts,
                              int count);
 /* As int64 from 0, checked on the device. Labels do not count from the end. */
-struct node *trace_indices(struct trace *t, struct value indices, int64_t extent, bool are_labels);
+struct value trace_indices(struct trace *t, struct value indices, struct extent extent, bool are_labels);
 /* The same along an axis of x. If another is empty then so is the result, and any index will do. */
-struct node *trace_indices_into(struct trace *t, struct value indices, const struct node *x, int axis);
+struct value trace_indices_into(struct trace *t, struct value indices, struct value x, int axis);
+/* The extents of x, with those of the indices in place of the axis. */
+struct extents trace_taken(struct trace *t, struct value x, struct value indices, int axis);
 struct node *trace_take(struct node *x, struct node *indices, int axis); /* with indices that are in range */
+struct value trace_take_along(struct trace *t, struct value x, struct value given, int axis);
+
+/* slice.c */
+/* How many steps from `low` on stay below `high`. */
+struct value trace_count_between(struct trace *t, struct value low, struct value high, int64_t step);
+/* With those three bounds. */
+struct value trace_slice(struct trace *t, struct value x, int axis, const struct value *bounds);
 
 /* compaction.c: the flat positions where a bool tensor holds. */
 struct value trace_nonzero(struct trace *t, struct node *mask);

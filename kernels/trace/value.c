@@ -1,25 +1,17 @@
 #include "kernels/trace/value.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_LITERAL_BYTES (16 * MIB) /* lists of lists can name far more numbers than the text holds */
-
-struct value value_from_number(struct trace *t, struct number number) {
-    struct scalar *scalar = TRACE_ARRAY(t, 1, struct scalar);
-    *scalar = (struct scalar){number, -1};
-    return (struct value){VALUE_SCALAR, .scalar = scalar};
-}
-
-struct value value_from_int(struct trace *t, int64_t number) {
-    return value_from_number(t, number_from_whole(number));
-}
 
 struct value value_from_items(struct trace *t, const struct value *items, int count) {
     struct list *list = TRACE_ARRAY(t, 1, struct list);
     *list = (struct list){TRACE_ARRAY(t, count, struct value), count, 1};
     for (int i = 0; i < count; i++) {
         list->items[i] = items[i];
+        list->has_padding |= value_is_padded(items[i]);
         if (items[i].kind == VALUE_LIST) list->depth = GREATER(list->depth, items[i].list->depth + 1);
     }
     if (list->depth > MAX_RANK + 1)
@@ -50,11 +42,26 @@ static enum dtype promote(struct trace *t, enum dtype a, enum dtype b) {
     return both;
 }
 
+static void conform_items(struct trace *t, struct list *list) {
+    struct extents *all = TRACE_ARRAY(t, 1, struct extents);
+    *all = value_extents(t, list->items[0]);
+    for (int i = 1; i < list->count; i++) {
+        struct extents own = value_extents(t, list->items[i]);
+        if (own.rank != all->rank) lengths_refuse(t);
+        for (int axis = 0; axis < own.rank; axis++)
+            all->axis[axis] = extent_agree(t, all->axis[axis], own.axis[axis]);
+    }
+    for (int i = 0; i < list->count; i++) list->items[i] = value_conform(t, list->items[i], all);
+    extents_insert(t, all, 0, (struct extent){list->count});
+    list->padded = all;
+}
+
 static void describe_list(struct trace *t, struct list *list) {
     if (list->from)
         trace_fail(t, ERR_ARGUMENT, "%s has %d outputs; unpack them, as in %s = %s(...)",
                    list->from->row.name, list->count, list->from->row.outputs, list->from->row.name);
     struct description all = {{DT_NONE}, list->count ? NUMBER_BOOL : NUMBER_WHOLE};
+    if (list->has_padding) conform_items(t, list);
     list->literal = true;
     for (int i = 0; i < list->count; i++) {
         struct value item = list->items[i];
@@ -78,7 +85,7 @@ static void describe_list(struct trace *t, struct list *list) {
     list->described = true;
 }
 
-struct description value_describe(struct trace *t, struct value value) {
+static struct description describe_whole(struct trace *t, struct value value) {
     switch (value.kind) {
     case VALUE_SCALAR: return (struct description){{DT_NONE}, value.scalar->number.kind};
     case VALUE_DATA: {
@@ -94,6 +101,12 @@ struct description value_describe(struct trace *t, struct value value) {
         return (struct description){{value.node->is.dtype, value.node->is.shape}};
     default: trace_fail(t, ERR_ARGUMENT, "expected a tensor or a number, but got %s", value_kind_name(value));
     }
+}
+
+struct description value_describe(struct trace *t, struct value value) {
+    struct description description = describe_whole(t, value);
+    if (value.padded) description.type.shape = extents_shape(value.padded);
+    return description;
 }
 
 struct reading value_common(struct trace *t, const struct value *values, int count) {
@@ -117,45 +130,35 @@ struct reading value_common_float(struct trace *t, const struct value *values, i
     return dtype_is_float(as.dtype) ? as : (struct reading){DT_F32};
 }
 
-static struct node *read_slot(struct trace *t, struct slot slot, const struct shape *shape) {
-    slot.at = t->graph.attempt.at;
-    int index = TRACE_PUSH(t, t->slots, slot);
-    return graph_add(&t->graph,
-                     (struct node_identity){NODE_INPUT, slot.as.dtype, .per_request = t->batchable,
-                                            .shape = *shape, .index = index},
-                     NO_INPUTS);
-}
-
 static bool same_elements(struct reading a, struct reading b) {
     return a.dtype == b.dtype && a.end == b.end && a.relations == b.relations;
 }
 
-static struct node **find_reading(struct trace *t, int operand, struct reading as) {
-    if (!as.end) return &t->readings[operand][as.dtype];
-    struct end_reading **link = &t->end_readings[operand];
-    while (*link && !same_elements((*link)->as, as)) link = &(*link)->next;
-    if (!*link) *link = TRACE_ARRAY(t, 1, struct end_reading);
-    (*link)->as = as;
-    return &(*link)->node;
+static struct node *read_slot(struct trace *t, struct reading_node **link, struct slot slot, bool is_shared) {
+    while (*link && !same_elements((*link)->as, slot.as)) link = &(*link)->next;
+    if (!*link) {
+        *link = TRACE_ARRAY(t, 1, struct reading_node);
+        **link = (struct reading_node){.as = slot.as, trace_slot(t, slot, t->batchable && !is_shared)};
+    }
+    struct node *node = (*link)->node;
+    if (node->is.kind == NODE_INPUT) { /* readers share the slot, so the strictest decides */
+        struct reading *shared = &t->slots.items[node->is.index].as;
+        shared->by_default |= slot.as.by_default;
+        shared->wraps &= slot.as.wraps;
+    }
+    return node;
 }
 
 static struct node *read_operand(struct trace *t, int operand, struct reading as) {
-    struct node **node = find_reading(t, operand, as);
-    if (!*node)
-        *node = read_slot(t, (struct slot){operand, -1, as}, &t->request->operands[operand].type.shape);
-    if ((*node)->is.kind == NODE_INPUT) { /* readers share the slot, so the strictest decides */
-        struct reading *shared = &t->slots.items[(*node)->is.index].as;
-        shared->by_default |= as.by_default;
-        shared->wraps &= as.wraps;
-    }
-    return *node;
+    return read_slot(t, &t->readings[operand], (struct slot){operand, -1, as, t->capacities[operand]}, false);
 }
 
-static struct node *read_scalar(struct trace *t, const struct scalar *scalar, struct reading as) {
+static struct node *read_scalar(struct trace *t, struct scalar *scalar, struct reading as) {
     if (scalar->cell < 0) return graph_number(&t->graph, scalar->number, as);
     const struct cell *cell = &t->cells.items[scalar->cell];
     if (cell->kind == CELL_OPERAND) return read_operand(t, cell->operand, as);
-    return read_slot(t, (struct slot){-1, scalar->cell, as}, RANK_ZERO);
+    scalar = scalar_root(scalar);
+    return read_slot(t, &scalar->readings, (struct slot){-1, scalar->cell, as}, scalar->is_shared);
 }
 
 static char *store_literal(struct trace *t, struct value value, struct reading as, char *out) {
@@ -192,17 +195,26 @@ static struct node *read_list(struct trace *t, struct value value, struct readin
     return graph_concat(rows, list->count, 0);
 }
 
+struct node *value_cut(struct node *x, const struct extents *extents) {
+    for (int axis = 0; extents && axis < extents->rank; axis++)
+        if (x->is.shape.dim[axis] != extents->axis[axis].capacity) {
+            assert(x->is.shape.dim[axis] > extents->axis[axis].capacity);
+            x = view_slice(x, axis, 0, extents->axis[axis].capacity, 1);
+        }
+    return x;
+}
+
 struct node *value_read(struct trace *t, struct value value, struct reading as) {
     enum dtype typed = value_describe(t, value).type.dtype;
     if (typed != DT_NONE) as = (struct reading){typed};
     switch (value.kind) {
     case VALUE_SCALAR: return read_scalar(t, value.scalar, as);
-    case VALUE_DATA: return read_operand(t, value.operand, as);
+    case VALUE_DATA: return value_cut(read_operand(t, value.operand, as), value.padded);
     case VALUE_LIST:
         if (!value.list->tensor || !same_elements(value.list->read_as, as))
             value.list->tensor = read_list(t, value, as);
         value.list->read_as = as;
-        return value.list->tensor;
+        return value_cut(value.list->tensor, value.padded);
     default: return value.node;
     }
 }
@@ -234,6 +246,8 @@ struct node *value_integers(struct trace *t, struct value value, enum dtype dtyp
                                           : description.type.dtype == DT_BOOL)
         trace_fail(t, ERR_DTYPE, "%s must be integers, not bools", what);
     struct node *given = value_read(t, value, (struct reading){dtype, .wraps = dtype == DT_U64});
+    struct extents extents = value_extents(t, value);
+    given = extents_clear(t, given, &extents, ALL_AXES);
     if (given->is.dtype == DT_U64 && dtype == DT_I64) /* so that a huge index does not turn negative */
         given = graph_map(F_MINIMUM, given, graph_whole(given, INT64_MAX), NULL);
     if (!dtype_is_float(given->is.dtype)) return graph_cast(given, dtype);
@@ -241,99 +255,4 @@ struct node *value_integers(struct trace *t, struct value value, enum dtype dtyp
     snprintf(check.complaint, sizeof check.complaint, "%s must be whole numbers", what);
     struct node *is_whole = graph_map(F_EQUAL, graph_map(F_TRUNC, given, NULL, NULL), given, NULL);
     return graph_check(graph_cast(given, dtype), is_whole, check);
-}
-
-static void pin(const struct trace *t, struct pin *pin) {
-    if (!pin->is_set) *pin = (struct pin){true, t->graph.attempt.at};
-}
-
-/* Reads a scalar, or up to `most` of them in lists that nest up to `depth`. Returns how many, or -1 if it is
- * something else. */
-static int pin_numbers(struct trace *t, struct value value, struct number *numbers, int most, int depth) {
-    if (!most) return -1;
-    if (value.kind == VALUE_SCALAR) {
-        if (value.scalar->cell >= 0) pin(t, &t->cells.items[value.scalar->cell].pinned);
-        *numbers = value.scalar->number;
-        return 1;
-    }
-    if (value.kind == VALUE_DATA) {
-        const struct operand *operand = &t->request->operands[value.operand];
-        int64_t count = shape_count(&operand->type.shape);
-        if (operand->type.shape.rank > depth || count > most) return -1;
-        pin(t, &t->pinned[value.operand]);
-        if (!span_numbers(operand->span, numbers, count, t->graph.attempt.err))
-            attempt_rethrow(&t->graph.attempt);
-        return (int)count;
-    }
-    if (value.kind != VALUE_LIST || value.list->depth > depth) return -1;
-    int count = 0;
-    for (int i = 0; i < value.list->count; i++) {
-        int read =
-            pin_numbers(t, value.list->items[i], numbers + count, depth > 1 ? most - count : count < most, 1);
-        if (read < 1) return -1;
-        count += read;
-    }
-    return count;
-}
-
-struct number value_pin(struct trace *t, struct value value, const char *what) {
-    struct number number;
-    if (pin_numbers(t, value, &number, 1, 1) != 1)
-        trace_fail(t, ERR_ARGUMENT, "%s must be a scalar (a literal, a scalar input or an extent), not %s",
-                   what, value_kind_name(value));
-    return number;
-}
-
-static int64_t as_int(struct trace *t, const struct number *number, const char *what) {
-    if (number->kind == NUMBER_BOOL) trace_fail(t, ERR_ARGUMENT, "%s must be an integer, not a bool", what);
-    if (!number_fits_int64(number))
-        trace_fail(t, ERR_ARGUMENT, "%s must be an integer, not %g", what, number->real);
-    return (int64_t)number->whole;
-}
-
-int64_t value_pin_int(struct trace *t, struct value value, const char *what) {
-    struct number number = value_pin(t, value, what);
-    return as_int(t, &number, what);
-}
-
-struct shape value_pin_ints(struct trace *t, struct value value, const char *what) {
-    struct number numbers[MAX_RANK];
-    struct shape ints = {pin_numbers(t, value, numbers, MAX_RANK, 1)};
-    if (ints.rank < 0)
-        trace_fail(t, ERR_ARGUMENT,
-                   "%s must be a flat list of up to %d scalars (literals, scalar inputs or extents)", what,
-                   MAX_RANK);
-    for (int i = 0; i < ints.rank; i++) ints.dim[i] = as_int(t, &numbers[i], what);
-    return ints;
-}
-
-struct int_table value_pin_table(struct trace *t, struct value value, const char *what) {
-    struct number numbers[MOST_PINNED];
-    int count = pin_numbers(t, value, numbers, MOST_PINNED, 2);
-    if (count < 0)
-        trace_fail(t, ERR_ARGUMENT,
-                   "%s must be scalars (literals, scalar inputs or extents), in a list or in up to %d pairs",
-                   what, MAX_RANK);
-    struct int_table table = {value_describe(t, value).type.shape};
-    for (int i = 0; i < count; i++) table.items[i] = as_int(t, &numbers[i], what);
-    return table;
-}
-
-int trace_axis(struct trace *t, int64_t axis, int64_t rank) {
-    if (axis < -rank || axis >= rank)
-        trace_fail(t, ERR_ARGUMENT, "axis %lld is out of range for rank %lld", (long long)axis,
-                   (long long)rank);
-    return (int)(axis < 0 ? axis + rank : axis);
-}
-
-unsigned value_axes(struct trace *t, struct value axes, int64_t rank) {
-    if (axes.kind == VALUE_NONE) return (1U << rank) - 1;
-    struct shape listed = value_pin_ints(t, axes, "axis");
-    unsigned bits = 0;
-    for (int i = 0; i < listed.rank; i++) {
-        int axis = trace_axis(t, listed.dim[i], rank);
-        if (bits >> axis & 1) trace_fail(t, ERR_ARGUMENT, "axis %d is named twice", axis);
-        bits |= 1U << axis;
-    }
-    return bits;
 }

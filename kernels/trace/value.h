@@ -2,16 +2,15 @@
  * Every function here unwinds the trace's attempt on bad input. */
 #pragma once
 
-#include "kernels/trace/state.h"
+#include "kernels/trace/extents.h"
 
 static inline struct value value_of(struct node *node) {
     return (struct value){VALUE_TENSOR, .node = node};
 }
 
-struct value value_from_number(struct trace *t, struct number number);
-struct value value_from_int(struct trace *t, int64_t number);
 struct value value_from_items(struct trace *t, const struct value *items, int count);
 struct value value_from_shape(struct trace *t, const struct shape *shape);
+struct value value_from_extents(struct trace *t, const struct extents *extents); /* as .shape is */
 const char *value_kind_name(struct value value);
 
 struct description value_describe(struct trace *t, struct value value);
@@ -21,6 +20,9 @@ struct reading value_common(struct trace *t, const struct value *values, int cou
 
 /* The same, where the op needs a float. */
 struct reading value_common_float(struct trace *t, const struct value *values, int count);
+
+/* The start of x, as far as those capacities go. They may be NULL. */
+struct node *value_cut(struct node *x, const struct extents *extents);
 
 /* Reads untyped data as that dtype; a tensor is returned as it is. */
 struct node *value_read(struct trace *t, struct value value, struct reading as);
@@ -40,10 +42,10 @@ struct node *value_at_full_width(struct trace *t, struct value value);
 /* As bool: whether each element is non-zero. */
 struct node *value_truth(struct trace *t, struct value value);
 
-/* As int64 or uint64. Floats are checked to be whole. */
+/* As int64 or uint64. Floats are checked to be whole. Any padding is zeros. */
 struct node *value_integers(struct trace *t, struct value value, enum dtype dtype, const char *what);
 
-/* These make the plan depend on the number, where it comes from the request. */
+/* pin.c: these make the plan depend on the number, where it comes from the request. */
 struct number value_pin(struct trace *t, struct value value, const char *what);
 int64_t value_pin_int(struct trace *t, struct value value, const char *what);
 struct shape value_pin_ints(struct trace *t, struct value value, const char *what);
@@ -58,3 +60,19 @@ struct int_table value_pin_table(struct trace *t, struct value value, const char
 /* Axes may count from the end. */
 int trace_axis(struct trace *t, int64_t axis, int64_t rank);
 unsigned value_axes(struct trace *t, struct value axes, int64_t rank); /* a bit for each; None is all */
+
+/* padded.c */
+bool value_is_padded(struct value value); /* or any item of it */
+struct extents value_extents(struct trace *t, struct value value);
+
+/* The value with these lengths, and cut down to these capacities. */
+struct value value_with(struct trace *t, struct value value, const struct extents *extents);
+/* A node that has the other's shape, with its lengths. */
+struct value value_like(struct trace *t, struct node *node, struct value other);
+struct value value_as_tensor(struct trace *t, struct value value); /* value_tensor, with its lengths */
+/* With the padding taken for elements. */
+struct value value_bare(struct trace *t, struct value value);
+struct value value_tied(struct trace *t, struct value value, unsigned axes);
+struct value value_fixed(struct trace *t, struct value value, unsigned axes);
+/* Gives its padded axes the extents that they have agreed on, counted from the last. */
+struct value value_conform(struct trace *t, struct value value, const struct extents *agreed);

@@ -2,13 +2,14 @@
  * All of it happens on the HTTP thread when the caches have what is needed and the data is small. */
 #include "server/api/execution.h"
 
+#include "kernels/plan/cells.h"
 #include "kernels/plan/payload.h"
 #include "proto/charconv.h"
 #include "proto/machine.h"
 
 #include <string.h>
 
-static stage_fn find_plan, submit_piece;
+static stage_fn bind_operands, find_plan, submit_piece;
 
 static void release_job(struct execution *x) {
     for (int i = 0; x->job.kept && i < x->job.kept_count; i++) tensor_release(x->job.kept[i]);
@@ -17,8 +18,7 @@ static void release_job(struct execution *x) {
 }
 
 static void release_operands(struct execution *x) {
-    for (; x->held && x->operand_count; x->operand_count--)
-        tensor_release(x->held[x->operand_count - 1].tensor);
+    inputs_let_go(x);
     evaluation_drop_carried(&x->evaluation);
 }
 
@@ -29,6 +29,7 @@ static void release_execution(void *state) {
     release_job(x);
     release_operands(x);
     evaluation_clear(&x->evaluation);
+    if (x->is_storing) x->program->storing--;
     if (x->program) cached_release(&x->program->cached);
     document_clear(&x->body.document);
     safetensors_header_clear(&x->body.tensors);
@@ -146,10 +147,19 @@ bool execution_repeat_piece(struct request *req) {
     return submit_piece(req);
 }
 
+/* Padding must never be why a request fails. */
+static bool can_do_without_padding(struct execution *x) {
+    if (!evaluation_give_up_padding(&x->evaluation)) return false;
+    release_job(x);
+    x->req->err.code = ERR_NONE;
+    return true;
+}
+
 static bool take_results(struct request *req) {
     struct execution *x = req->state;
     x->queue_seconds += x->job.started_at - x->job.queued_at;
     x->device_seconds += x->job.ended_at - x->job.started_at;
+    if (req->err.code == ERR_OUT_OF_MEMORY && can_do_without_padding(x)) return find_plan(req);
     if (req->err.code) return failed(x);
     if (x->rehearsal) return x->rehearsal->end_piece(req);
     if (!evaluation_is_at_end(&x->evaluation)) return execution_next_piece(req);
@@ -169,13 +179,15 @@ static bool job_abandoned(struct job *job) {
 static bool enqueue(struct request *req) {
     struct execution *x = req->state;
     struct job *job = &x->job;
-    void **address = job->key->operands;
-    for (int i = 0; i < x->operand_count; i++)
-        *address++ = x->held[i].tensor ? x->held[i].tensor->address : NULL;
-    for (int i = 0; i < x->evaluation.carried_count; i++) *address++ = x->evaluation.carried[i].address;
+    const struct plan *plan = &x->evaluation.piece->plan;
+    for (const int *operand = plan->operands.items; operand < plan->operands.items + plan->operands.count;
+         operand++)
+        job->key->operands[*operand] = *operand < x->operand_count
+                                           ? x->operands[*operand].address
+                                           : x->evaluation.carried[*operand - x->operand_count].address;
     if (x->alone || x->rehearsal) job->key->most_together = 1;
-    if (x->rehearsal && !(job->step_seconds = x->step_seconds = request_array(
-                              req, (size_t)x->evaluation.piece->plan.steps.count, sizeof(double))))
+    if (x->rehearsal && !(job->step_seconds = x->step_seconds =
+                              request_array(req, (size_t)plan->steps.count, sizeof(double))))
         return true;
     job->deadline = req->deadline;
     job->abandoned = job_abandoned;
@@ -186,6 +198,13 @@ static bool enqueue(struct request *req) {
     return false;
 }
 
+static bool write_payload(struct execution *x, char *payload) {
+    const struct plan *plan = &x->evaluation.piece->plan;
+    if (!payload_write_inputs(plan, x->operands, x->job.cells, payload, &x->req->err)) return false;
+    payload_copy_shared(plan, payload, x->job.shared);
+    return true;
+}
+
 /* Inputs and outputs too large for a stream's staging get a block of their own, which the reply then streams
  * from. */
 static bool upload_payload(struct request *req) {
@@ -194,23 +213,33 @@ static bool upload_payload(struct request *req) {
     size_t inward = plan_region_start(plan, REGION_OUT, 1);
     struct tensor_type type = {DT_U8, *SHAPE((int64_t)payload_bytes(plan))};
     char *payload = request_charge(req, inward) ? request_array(req, inward, 1) : NULL;
-    bool ok = payload && payload_write_inputs(plan, x->operands, payload, &req->err) &&
+    bool ok = payload && write_payload(x, payload) && stores_place_now(x, payload) &&
               (x->job.block = request_create_tensor(req, &type)) &&
               tensor_write(x->job.block, 0, payload, inward, &req->err);
     return ok ? enqueue(req) : failed(x);
 }
 
-static bool submit_piece(struct request *req) {
+static bool fill_job(struct request *req) {
     struct execution *x = req->state;
     struct job *job = &x->job;
-    const struct plan *plan = &x->evaluation.piece->plan;
-    if (!job_init(job, &req->arena, x->evaluation.piece, request_account(req),
-                  x->operand_count + x->evaluation.carried_count, 0))
+    size_t bytes = payload_bytes(&x->evaluation.piece->plan);
+    enum stores_outcome stores = job->kept_count ? stores_prepare(x) : STORES_PREPARED;
+    if (stores == STORES_NOT_YET) return request_then_extend_again(req, fill_job);
+    size_t lasting = job->payload ? 0 : bytes + job_unmade_bytes(job);
+    if (stores == STORES_LACK_ROOM || (lasting && !request_check_memory(req, lasting)))
+        return !can_do_without_padding(x) || find_plan(req);
+    if (lasting) return request_then_with_memory(req, lasting, upload_payload);
+    if (job->kept_count) job->placed = stores_place;
+    return request_charge(req, bytes) && write_payload(x, job->payload) ? enqueue(req) : failed(x);
+}
+
+static bool submit_piece(struct request *req) {
+    struct execution *x = req->state;
+    if (!job_init(&x->job, &req->arena, x->evaluation.piece, request_account(req),
+                  x->operand_count + x->evaluation.carried_count, x->evaluation.piece->plan.shared_bytes))
         return !error_no_memory(&req->err);
-    if (!job->payload) return request_then_with_memory(req, payload_bytes(plan), upload_payload);
-    bool ok = request_charge(req, payload_bytes(plan)) &&
-              payload_write_inputs(plan, x->operands, job->payload, &req->err);
-    return ok ? enqueue(req) : failed(x);
+    x->job.cells = x->evaluation.cells;
+    return fill_job(req);
 }
 
 /* A variable stored under another name has that name in the reply, where it must not meet its like. */
@@ -232,7 +261,8 @@ bool execution_describe_results(struct execution *x) {
         const struct result *result = &plan->results.items[i];
         const char *name = result->kept < 0 ? result->name : x->store_names[result->kept];
         if (result->kept >= 0 && strcmp(name, result->name) != 0 && !check_renaming(x, name)) return false;
-        x->reply.items[i] = (struct shown_tensor){name, result->type, result->data >= 0};
+        x->reply.items[i] =
+            (struct shown_tensor){name, cells_result_type(result, x->evaluation.cells), result->data >= 0};
         if (result->count >= 0) x->reply.items[i].type.shape.dim[0] = 0;
     }
     for (int i = 0; x->reply.items && i < plan->patches.count; i++)
@@ -251,9 +281,32 @@ static void offer_names(void *session, struct hint *hint) {
 
 struct trace_request execution_trace_request(const struct execution *x) {
     struct session *session = x->req->session;
-    return (struct trace_request){&x->program->program,         x->operands, {0},
-                                  session ? offer_names : NULL, session,     x->source.meter,
-                                  .takes_patches = true};
+    return (struct trace_request){&x->program->program,         x->operands,       {0},
+                                  session ? offer_names : NULL, session,           x->source.meter,
+                                  .takes_patches = true,        x->batches_stores, x->alone};
+}
+
+/* The session's other stores go on while this one compiles. If they change its shapes, it plans again, and
+ * then keeps the turn. */
+static bool plan_ahead(struct request *req) {
+    struct execution *x = req->state;
+    if (!request_goes_on(req) || !evaluation_plan(&x->evaluation, true, &req->err)) return failed(x);
+    evaluation_clear(&x->evaluation);
+    return request_then_with_turn(req, bind_operands);
+}
+
+static bool give_way_to_plan(struct execution *x) {
+    x->has_planned_ahead = true;
+    inputs_let_go(x);
+    request_end_turn(x->req);
+    return request_then(x->req, plan_ahead, true);
+}
+
+/* Although it stores nothing, it writes into the spare room of the session's tensors. */
+static bool rehearse_in_turn(struct execution *x) {
+    evaluation_clear(&x->evaluation);
+    inputs_let_go(x);
+    return request_then_with_turn(x->req, bind_operands);
 }
 
 static bool find_plan(struct request *req) {
@@ -261,9 +314,13 @@ static bool find_plan(struct request *req) {
     if (req->service->closing) return request_fail(req, ERR_UNAVAILABLE, "the daemon is stopping");
     if (clock_now() > req->deadline)
         return request_fail(req, ERR_TIMEOUT, "the request waited past its timeout");
-    if (!evaluation_plan(&x->evaluation, req->suspended, &req->err))
-        return req->err.code ? failed(x) : request_then(req, find_plan, true);
+    bool gives_way = req->holds_turn && !x->has_planned_ahead && !x->evaluation.request.is_exact;
+    if (!evaluation_plan(&x->evaluation, req->suspended && !gives_way, &req->err))
+        return req->err.code ? failed(x)
+               : gives_way   ? give_way_to_plan(x)
+                             : request_then(req, find_plan, true);
     const struct plan *plan = &x->evaluation.piece->plan;
+    if (x->rehearsal && !req->holds_turn && stores_may_append(x)) return rehearse_in_turn(x);
     if (!x->rehearsal && evaluation_is_at_end(&x->evaluation) && !describe_reply(x)) return true;
     return request_then(req, submit_piece,
                         payload_bytes(plan) > LARGEST_STAGED_PAYLOAD ||

@@ -66,6 +66,9 @@ struct execution {
     struct operand *operands;
     struct binding *held; /* for each operand */
     int operand_count;
+    bool batches_stores;    /* as a trace's request */
+    bool is_storing;        /* and counted as such by its program */
+    bool has_planned_ahead; /* without the session's turn */
     struct evaluation evaluation;
     struct job job;
     struct overwrites *overwrites; /* or NULL */
@@ -104,8 +107,25 @@ struct operand *inputs_operand(const struct execution *x, const struct input *in
  * this is false with no error, and the request must start over. */
 bool inputs_hold_stored(struct execution *x);
 
+/* Releases them, and leaves their types. They may be held again. */
+void inputs_let_go(struct execution *x);
+
 /* Once those are held: each input is there, and is as it was declared. */
 bool inputs_check(struct execution *x);
+
+/* stores.c */
+
+/* Call it on a new job until it is done, with request_then_extend_again in between. A lack of room is only
+ * for padding. */
+enum stores_outcome { STORES_PREPARED, STORES_NOT_YET, STORES_LACK_ROOM } stores_prepare(struct execution *x);
+
+/* Tells the payload where the kept results are: as the job's `placed`, or by making them now, out of memory
+ * that the request has reserved. */
+void stores_place(struct job *job);
+bool stores_place_now(struct execution *x, char *payload);
+
+bool stores_may_append(const struct execution *x);  /* in this piece or a later one */
+size_t stores_new_bytes(const struct execution *x); /* that the piece would keep */
 
 /* overwrite.c */
 

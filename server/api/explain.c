@@ -4,6 +4,7 @@
 #include "kernels/plan/cost.h"
 #include "kernels/plan/payload.h"
 #include "kernels/plan/print.h"
+#include "kernels/ties.h"
 #include "server/api/handlers.h"
 #include "server/api/stored_programs.h"
 
@@ -81,10 +82,11 @@ static void note_shared_work(struct explanation *e, const struct plan *plan, dou
 static bool note_obstacles(struct execution *x, const struct plan *plan) {
     struct explanation *e = x->context;
     size_t before = json_array_size(e->notes);
-    if (x->source.stores.count)
+    if (x->source.stores.count && !x->alone && plan->largest_batch == 1)
         note(
             e, 0,
-            "it stores, so it cannot batch, and takes turns with the other requests that store in its session");
+            "it stores, so it takes turns in its session; to batch with other sessions, take large tensors from a "
+            "base, and store only appends and small results");
     if (x->alone) note(e, 0, "it does not batch, since the request says \"batch\": false");
     if (x->req->service->config.max_batch == 1) note(e, 0, "it does not batch, since --max-batch is 1");
     if (payload_bytes(plan) > LARGEST_STAGED_PAYLOAD)
@@ -98,15 +100,47 @@ static bool note_obstacles(struct execution *x, const struct plan *plan) {
     return before == json_array_size(e->notes) && !was_cut;
 }
 
-static void note_variable_inputs(struct execution *x) {
-    for (const struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
-        if (input->declared && !declaration_is_fixed(input->declared) && !input->stored)
-            return note(
-                x->context, 0,
-                "the shape of '%.60s' may vary, and each shape is planned anew and batches only with its like; "
-                "pad to a few sizes",
-                input->name);
+/* Those of an input that nothing is declared of may all vary, and so may those that have been seen to. */
+static unsigned char *possible_axes(struct execution *x) {
+    unsigned char *axes = request_array(x->req, (size_t)x->operand_count, 1);
+    for (int i = 0; axes && i < x->operand_count; i++)
+        axes[i] = (unsigned char)(x->operands[i].kind == OPERAND_INLINE
+                                      ? ALL_AXES
+                                      : history_varying(&x->program->history, &x->evaluation.request, i));
+    for (const struct input *input = x->inputs; axes && input < x->inputs + x->input_count; input++) {
+        const struct operand *operand = inputs_operand(x, input);
+        if (operand && input->declared && input->declared->has_shape && input->declared->shape.rank)
+            axes[operand - x->operands] = (unsigned char)operand->may_vary;
     }
+    return axes;
+}
+
+static bool note_ties(struct execution *x, int64_t guess) {
+    struct ties *ties = request_array(x->req, (size_t)x->operand_count, sizeof *ties);
+    const unsigned char *axes = ties ? possible_axes(x) : NULL;
+    if (!axes || !ties_find(ties, x->evaluation.request, axes, guess, &x->req->err)) return false;
+    for (int i = 0; i < x->operand_count; i++) {
+        const char *name = program_operand_name(&x->program->program, i);
+        if (ties[i].value.is_set)
+            note(
+                x->context, ties[i].value.at.line,
+                "the value of the input '%.60s' shapes the plan, so each new value is planned anew, and only "
+                "requests with equal values batch",
+                name);
+        for (int axis = 0; axis < MAX_RANK; axis++) {
+            const struct pin *tie = &ties[i].lengths[axis];
+            if (tie->is_set && !tie->is_inherent)
+                note(
+                    x->context, tie->at.line,
+                    "%s ties the plan to the length of '%.60s' along axis %d, so each new length is planned anew, "
+                    "and only requests with equal lengths batch",
+                    tie->op        ? tie->op
+                    : tie->at.line ? "a subscript"
+                                   : "the program",
+                    name, axis);
+        }
+    }
+    return true;
 }
 
 static void note_memory(struct execution *x) {
@@ -143,7 +177,7 @@ static bool add_piece(struct execution *x) {
         note(e, plan->remarks.items[i].at.line, "%s", plan->remarks.items[i].text);
     note_shared_work(e, plan, 1 / x->req->service->backend->speed.launches);
     note_copied_patches(x, plan);
-    e->carried_bytes += plan->kept_bytes;
+    e->carried_bytes += stores_new_bytes(x);
     e->memory_bytes = GREATER(e->memory_bytes, e->carried_bytes + plan_region_start(plan, REGION_OPERAND, 1));
     if (evaluation_is_at_end(&x->evaluation)) e->batches = note_obstacles(x, plan);
     return true;
@@ -168,8 +202,7 @@ static json_t *describe_outputs(const struct execution *x, const struct outline 
 
 static bool reply(struct execution *x, const struct outline *outline) {
     struct explanation *e = x->context;
-    if (!execution_describe_results(x)) return true;
-    note_variable_inputs(x);
+    if (!execution_describe_results(x) || !note_ties(x, outline->guess)) return true;
     note_memory(x);
     if (e->failed) return !error_no_memory(&x->req->err);
     return reply_take_json(x->req, MHD_HTTP_OK,

@@ -1,6 +1,12 @@
 /* From a call's inputs to its program's operands. */
 #include "server/api/execution.h"
 
+#include <string.h>
+
+/* Sessions with no base share a batch by each bringing all its tensors, which pays only while others run. */
+#define MOST_BYTES_WITHOUT_BASE (64 * KIB)
+enum { MOST_STORES_SEARCHED = 8 }; /* for the name of an operand that is not their own variable */
+
 static int operand_of(const struct execution *x, const struct input *input) {
     const struct symbol *symbol = syntax_find(&x->program->program.syntax, input->name);
     return symbol ? symbol->operand : -1;
@@ -41,14 +47,69 @@ struct operand *inputs_operand(const struct execution *x, const struct input *in
     return operand < 0 ? NULL : &x->operands[operand];
 }
 
+static void note_replaced(struct execution *x, int operand, int store) {
+    const struct binding *held = &x->held[operand];
+    if (held->tensor && !strcmp(held->name, x->store_names[store]))
+        x->operands[operand].stored_as = 1 + store;
+}
+
+static void mark_replaced(struct execution *x) {
+    const struct program *program = &x->program->program;
+    for (int store = 0; store < program->stores.count; store++) {
+        if (program->stores.items[store]->operand >= 0)
+            note_replaced(x, program->stores.items[store]->operand, store);
+        for (int i = 0; program->stores.count <= MOST_STORES_SEARCHED && i < x->operand_count; i++)
+            note_replaced(x, i, store);
+    }
+}
+
+/* A tensor that other sessions would not share reaches the batch through a place. */
+static void mark_own(struct execution *x) {
+    size_t bytes = 0;
+    for (int i = 0; i < x->operand_count; i++)
+        if (x->held[i].tensor) bytes += tensor_type_bytes(&x->operands[i].type);
+    bool stores = x->source.stores.count,
+         joins_others =
+             !x->alone && ((x->is_storing && x->program->storing > 1 && bytes <= MOST_BYTES_WITHOUT_BASE) ||
+                           session_has_base(x->req->session));
+    x->batches_stores = stores && joins_others;
+    for (int i = 0; joins_others && i < x->operand_count; i++)
+        x->operands[i].is_own = x->held[i].tensor && (!x->held[i].inherited || x->operands[i].stored_as);
+}
+
+static void mark_declared(struct execution *x) {
+    for (const struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
+        struct operand *operand = input->declared && !input->stored ? inputs_operand(x, input) : NULL;
+        for (int axis = 0; operand && input->declared->has_shape && axis < input->declared->shape.rank;
+             axis++)
+            operand->may_vary |= (unsigned)(input->declared->shape.dim[axis] < 0) << axis;
+    }
+}
+
 bool inputs_hold_stored(struct execution *x) {
     struct request *req = x->req;
-    if (req->session &&
-        !session_read_for(req->session, x->stored, x->held, (size_t)x->operand_count, &req->err))
+    mark_declared(x);
+    if (!req->session) return true;
+    if (!session_read_for(req->session, x->stored, x->held, (size_t)x->operand_count, &req->err))
         return false;
-    for (int i = 0; i < x->operand_count; i++)
-        if (x->held[i].tensor) x->operands[i] = (struct operand){OPERAND_STORED, x->held[i].tensor->type};
+    for (int i = 0; i < x->operand_count; i++) {
+        const struct tensor *tensor = x->held[i].tensor;
+        if (x->held[i].name) x->operands[i] = (struct operand){OPERAND_ABSENT};
+        if (tensor)
+            x->operands[i] = (struct operand){OPERAND_STORED, tensor->type, .address = tensor->address,
+                                              tensor_room(tensor)};
+    }
+    if (req->holds_turn && !x->is_storing) x->program->storing += x->is_storing = true;
+    mark_replaced(x);
+    mark_own(x);
     return true;
+}
+
+void inputs_let_go(struct execution *x) {
+    for (int i = 0; x->held && i < x->operand_count; i++) {
+        tensor_release(x->held[i].tensor);
+        x->held[i].tensor = NULL;
+    }
 }
 
 static bool refuse_missing(struct request *req, const char *name) {

@@ -179,11 +179,7 @@ bool overwrite_bars(struct execution *x) {
     for (int i = 0; !x->awaited && i < x->operand_count; i++)
         if (x->held[i].tensor && !gate_is_open(x->held[i].tensor))
             x->awaited = gate_stand_by(x->held[i].tensor);
-    for (int i = 0; x->awaited && i < x->operand_count; i++) {
-        if (x->held[i].tensor) x->operands[i] = (struct operand){OPERAND_ABSENT};
-        tensor_release(x->held[i].tensor);
-        x->held[i].tensor = NULL;
-    }
+    if (x->awaited) inputs_let_go(x);
     return x->awaited;
 }
 

@@ -6,10 +6,12 @@ static struct ready_plan *plan_transpose(struct request *req, const struct tenso
     struct program_source source = {text, sizeof text - 1, .stores = {(const char *[]){"x"}, 1}};
     struct known_program *known = engine_program(engine, &source, true, &req->err);
     if (!known) return NULL;
-    struct trace_request trace = {&known->program, &(struct operand){OPERAND_STORED, *type}};
-    struct ready_plan *ready = engine_plan(engine, known, &trace, true, &req->err);
+    struct trace_request trace = {&known->program, &(struct operand){OPERAND_STORED, *type},
+                                  .is_exact = true};
+    struct fitted_plan fitted = {0}; /* which has no cells */
+    engine_plan(engine, known, &trace, true, &fitted, &req->err);
     cached_release(&known->cached);
-    return ready;
+    return fitted.ready;
 }
 
 static bool job_abandoned(struct job *job) {

@@ -37,19 +37,16 @@ static bool guess_operands(struct execution *x, const struct span *scalar, bool 
 static void plan_program(struct execution *x) {
     static const char *const scalars[] = {"1", "0.5"};
     bool has_scalars = true;
-    for (int i = 0; i < x->operand_count; i++) { /* only their types matter */
-        tensor_release(x->held[i].tensor);
-        x->held[i].tensor = NULL;
-    }
+    inputs_let_go(x); /* only their types matter */
     for (size_t i = 0; has_scalars && i < COUNT(scalars) && !x->req->service->draining; i++) {
         struct span scalar;
         has_scalars = false;
         if (!span_scan(scalars[i], &scalar) || !guess_operands(x, &scalar, &has_scalars)) return;
         struct trace_request request = execution_trace_request(x);
         request.offer_names = NULL;
-        struct ready_plan *ready =
-            engine_plan(&x->req->service->engine, x->program, &request, true, &x->req->err);
-        if (ready) cached_release(&ready->cached);
+        struct fitted_plan fitted = {0};
+        engine_plan(&x->req->service->engine, x->program, &request, true, &fitted, &x->req->err);
+        fitted_plan_clear(&fitted);
     }
 }
 

@@ -83,10 +83,9 @@ static bool note_outputs(struct search *s, const struct trace *t) {
     size_t count = 0;
     for (const struct traced_result *result = t->results.items; result < t->results.items + t->results.count;
          result++)
-        if (result->in_reply)
-            s->seen[count++] =
-                (struct port){result->kept < 0 ? result->name : s->x->store_names[result->kept],
-                              {result->node->is.dtype, result->node->is.shape}};
+        if (result->node)
+            s->seen[count++] = (struct port){
+                result->kept < 0 ? result->name : s->x->store_names[result->kept], result->type};
     s->signature->output_count = count;
     return true;
 }

@@ -26,8 +26,9 @@ struct job {
     char *shared; /* the key's last bytes: whatever else a batch must agree in */
     struct account *account;
 
-    char *payload;        /* with the inputs; it gets the outputs */
-    struct tensor *block; /* or the payload is on the device */
+    const struct number *cells; /* of the plan, for the messages of its checks */
+    char *payload;              /* with the inputs; it gets the outputs */
+    struct tensor *block;       /* or the payload is on the device */
 
     /* For each of the plan's kept results. Those that the owner leaves NULL are made as the batch starts, and
      * are the owner's to release whatever the result. */

@@ -110,7 +110,7 @@ struct job *stream_finish(struct stream *stream, const struct error *failure) {
         job->err->code = ERR_NONE;
         if (failure)
             *job->err = *failure;
-        else if (plan_passed_checks(run->plan, faults, run->batch, nth, job->err) && job->payload)
+        else if (plan_passed_checks(run->plan, faults, run->batch, nth, job->cells, job->err) && job->payload)
             payload_unpack(run->plan, job->payload, staging, run->batch, nth);
     }
     free_scratch(stream, &stream->own_scratch);

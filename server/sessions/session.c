@@ -333,16 +333,6 @@ static size_t bytes_of(const struct tensor *tensor) {
     return tensor ? tensor_type_bytes(&tensor->type) : 0;
 }
 
-static void note_changed_axes(struct tensor *tensor, const struct tensor *replaced) {
-    if (!tensor || !replaced || tensor == replaced) return;
-    const struct shape *now = &tensor->type.shape, *before = &replaced->type.shape;
-    if (tensor->type.dtype != replaced->type.dtype || now->rank != before->rank) return;
-    tensor->changed_axes = 0;
-    for (int axis = 0; axis < now->rank; axis++)
-        if (now->dim[axis] != before->dim[axis]) tensor->changed_axes |= (uint8_t)(1U << axis);
-    tensor->varying_axes |= replaced->varying_axes | (replaced->changed_axes & tensor->changed_axes);
-}
-
 bool session_commit(struct session *session, struct binding *bindings, size_t count, struct error *err) {
     pthread_rwlock_wrlock(&session->lock);
     /* All that can fail comes first, and leaves only names without tensors, which go before the lock does. */
@@ -359,7 +349,6 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
         if (ok && named) {
             struct tensor *replaced = named->tensor;
             session->bytes += bytes_of(bindings[i].tensor) - bytes_of(replaced);
-            note_changed_axes(bindings[i].tensor, replaced);
             named->tensor = bindings[i].tensor;
             bindings[i].tensor = replaced;
             session->version++;

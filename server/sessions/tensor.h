@@ -15,9 +15,6 @@ struct tensor {
     struct storage_size size;   /* what it needs the storage to keep */
     struct tensor *prev, *next; /* among the storage's headers */
     atomic_int gate;
-    /* A bit for each axis: its extent differs from that of the tensor which this one replaced; and, under
-     * this name, it has once done so twice in a row. session_commit sets them. */
-    unsigned char changed_axes, varying_axes;
 };
 
 /* Takes over a lasting charge of its size, whatever the result. Its elements are not set. */

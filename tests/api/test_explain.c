@@ -72,7 +72,7 @@ static void notes_say_what_costs_time(void **state) {
         {"a stored tensor as a result", EXPLAIN, "w", 200,
          NOTES(true, "`w` is copied whole*only for the part")},
         {"a longer copy", EXPLAIN, ON_X("concat([w, x])", FLOATS("[1,10]")), 200,
-         NOTES(true, "`w` is copied whole*keep what changes")},
+         NOTES(true, "`w` is copied whole*rows in place")},
         {"work on no input", EXPLAIN, ON_X("a = sort(sin(arange(4000000)))\\na[x]", TYPE(int64, "[1]")), 200,
          NOTES(*, "line 1: this * reads no input")},
         {"no fast path", EXPLAIN, ON_X("x @ x", TYPE(int64, "[3,3]")), 200,
@@ -204,7 +204,11 @@ static void a_stored_program_needs_only_what_it_does_not_declare(void **state) {
         {"open", "PUT " SESSION "/programs/p", ON_X("y = x + 1", TYPE(int8, "[-1]")), 200},
         {"left out", STORED, NULL, 422, PROBLEM(invalid_argument, "`x` is missing, and its declaration")},
         {"the declared dtype", STORED, "{'inputs': {'x': {'shape': [5]}}}", 200,
-         PLAN("{'y':" TYPE(int8, "[5]") "}", "true", "*", "'the shape of `x` may vary*'")},
+         PLAN("{'y':" TYPE(int8, "[5]") "}", "true", "*", "")},
+        {"a length that is tied", "PUT " SESSION "/programs/p",
+         ON_X("y = x + 1\\nz = pad(y, 1, `edge`)", TYPE(int8, "[-1]")), 200},
+        {"is named", STORED, "{'inputs': {'x': {'shape': [5]}}}", 200,
+         PLAN("*", "true", "*", "'line 2: pad ties the plan to the length of `x` along axis 0*'")},
     };
     start("");
     EXCHANGE_ALL(rows);

@@ -52,7 +52,9 @@ static void start(const char *program, int streams, double step_seconds, int max
     EXPECT(err.message, (rig.program = engine_program(&rig.service->engine, &source, true, &err)));
     struct operand operand = input_operand(&(int64_t){0});
     struct trace_request trace = {&rig.program->program, &operand};
-    EXPECT(err.message, (rig.ready = engine_plan(&rig.service->engine, rig.program, &trace, true, &err)));
+    struct fitted_plan fitted = {0};
+    EXPECT(err.message, engine_plan(&rig.service->engine, rig.program, &trace, true, &fitted, &err));
+    rig.ready = fitted.ready;
     EACH_ROW (session, rig.sessions)
         *session = account_create(rig.service->default_tenant->sessions.account, "session", GIB);
 }
@@ -88,7 +90,7 @@ static void place_input(struct job *job) {
     struct test_job *test = CONTAINER_OF(job, struct test_job, job);
     struct operand operand = input_operand(&test->input);
     if (!job->kept_count || job->kept[0])
-        payload_write_inputs(&job->key->ready->plan, &operand, job->payload, job->err);
+        payload_write_inputs(&job->key->ready->plan, &operand, NULL, job->payload, job->err);
 }
 
 struct order {
@@ -389,7 +391,7 @@ static void payloads_on_the_device_share_a_batch(void **state) {
         assert_int_equal(account_reserve(rig.sessions[i], (struct charge){payload_bytes(plan)}, &err),
                          RESERVED);
         EXPECT(err.message, (test->job.block = tensor_create_reserved(rig.sessions[i], &type, &err)) &&
-                                payload_write_inputs(plan, &operand, payload, &err) &&
+                                payload_write_inputs(plan, &operand, NULL, payload, &err) &&
                                 tensor_write(test->job.block, 0, payload, payload_bytes(plan), &err));
         test->job.placed = NULL;
         scheduler_submit(rig.service->scheduler, &test->job);
@@ -508,7 +510,9 @@ static void add_large_plan(size_t spare) {
     struct known_program *program = engine_program(&rig.service->engine, &source, true, &err);
     struct operand operand = input_operand(&(int64_t){0});
     struct trace_request trace = {&program->program, &operand};
-    EXPECT(err.message, (rig.large = engine_plan(&rig.service->engine, program, &trace, true, &err)));
+    struct fitted_plan fitted = {0};
+    EXPECT(err.message, engine_plan(&rig.service->engine, program, &trace, true, &fitted, &err));
+    rig.large = fitted.ready;
     cached_release(&program->cached);
     rig.service->memory->limit =
         plan_region_bytes(&rig.large->plan, REGION_SCRATCH, 1) + spare * working_bytes(1);

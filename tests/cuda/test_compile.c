@@ -97,8 +97,10 @@ static struct ready_plan *plan_case(const struct shape_case *row, struct error *
         if (!strcmp(name, "x")) operands[i] = (struct operand){OPERAND_STORED, {row->dtype, row->x}};
         if (!strcmp(name, "y")) operands[i] = (struct operand){OPERAND_STORED, {row->dtype, row->y}};
     }
-    struct ready_plan *ready =
-        engine_plan(&engine, known, &(struct trace_request){&known->program, operands}, true, err);
+    struct fitted_plan fitted = {0};
+    engine_plan(&engine, known, &(struct trace_request){&known->program, operands}, true, &fitted, err);
+    struct ready_plan *ready = fitted.ready;
+    free(fitted.cells);
     cached_release(&known->cached);
     return ready;
 }

@@ -13,7 +13,9 @@ static const struct backend_vtable *unguarded;
 
 static bool prepare_if_tiny(struct backend *cpu, const struct plan *plan, void **prepared,
                             struct error *err) {
-    size_t bytes = plan_region_start(plan, REGION_OPERAND, 1) + plan->kept_bytes;
+    size_t bytes = plan_region_start(plan, REGION_OPERAND, 1);
+    for (int i = 0; i < plan->results.count; i++)
+        if (plan->results.items[i].kept >= 0) bytes += tensor_type_bytes(&plan->results.items[i].type);
     if (cost_seconds(plan->cost, 1) > MOST_SECONDS || bytes > MOST_BYTES ||
         plan->results.count > MAX_TEST_RESULTS)
         return error_set(err, ERR_TOO_LARGE, "the plan is too large to run here");

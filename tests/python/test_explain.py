@@ -30,7 +30,7 @@ class Explaining(ClientTest):
         program = self.session.put_program(
             "p", "y = x @ v", {"x": ("float32", [-1, 3]), "v": ("float32", [3, 2])}
         )
-        plan = program.explain(x=("float32", [5, 3]), profile=True)
+        plan = program.explain(x=("float32", [5, 3]), batch=False, profile=True)
         self.assertEqual(plan.outputs["y"].shape, (5, 2))
         self.assertEqual([(step.kind, step.lines, step.flops) for step in plan.steps], [("matmul", (1,), 60)])
         self.assertIsNotNone(plan.ms)

@@ -17,8 +17,10 @@ struct test_request {
     struct test_input {
         char name[32];
         struct test_tensor tensor;
-        bool stored; /* a batch shares its first request's; it is uploaded for the run unless it has an
-                        address */
+        bool stored;       /* a batch shares its first request's; it is uploaded for the run unless it has an
+                              address */
+        bool is_own;       /* it is stored, but not shared */
+        unsigned may_vary; /* as an operand's */
     } inputs[MAX_TEST_INPUTS];
     int count;
 };
@@ -27,6 +29,8 @@ struct test_program {
     const char *text;
     struct name_list outputs, stores; /* with no outputs, the default ones */
     bool unfused;
+    bool
+        is_served; /* as in the daemon, lengths are data and stores may append and batch; else all is exact */
     struct text *listing; /* if set, it gets each plan that runs, as printed */
     bool leave_on_device; /* stored results get an address, which the test frees, and no elements */
 };

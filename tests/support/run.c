@@ -2,6 +2,7 @@
 #include "tests/support/harness.h"
 
 #include "kernels/evaluation.h"
+#include "kernels/plan/cells.h"
 #include "kernels/plan/payload.h"
 #include "kernels/plan/print.h"
 
@@ -16,7 +17,9 @@ enum { MAX_OPERANDS = 256, MAX_ALLOCATIONS = 1024 };
 
 struct job {
     struct operand operands[MAX_OPERANDS];
+    const void *elements[MAX_OPERANDS]; /* of stored operands */
     struct evaluation evaluation;
+    void *kept[MAX_TEST_RESULTS];
     char *payload;
     struct test_reply *reply;
 };
@@ -51,6 +54,32 @@ static void disown(struct runner *r, const void *address) {
         if (r->allocations[i] == address) r->allocations[i] = r->allocations[--r->allocation_count];
 }
 
+/* Device memory with those bytes first, and poison in the rest. */
+static bool allocate_with_room(struct runner *r, size_t room, const void *host, size_t bytes, void **address,
+                               struct error *err) {
+    struct backend *backend = r->harness->backend;
+    if (room == bytes) return allocate(r, bytes, host, address, err);
+    return allocate(r, room, NULL, address, err) &&
+           (!bytes || backend->vtable->write(backend, *address, host, bytes, err));
+}
+
+static bool bind_stored(struct runner *r, struct job *job, int index, const struct test_input *input) {
+    const struct test_program *program = r->program;
+    struct operand *operand = &job->operands[index];
+    size_t bytes = tensor_type_bytes(&operand->type);
+    operand->room = program->is_served && input->may_vary ? bytes + bytes / 8 : bytes;
+    operand->is_own = program->is_served && input->is_own;
+    for (int store = 0; program->is_served && store < program->stores.count; store++)
+        if (!strcmp(program->stores.names[store], input->name)) operand->stored_as = 1 + store;
+    job->elements[index] = input->tensor.elements;
+    operand->address = input->is_own || !r->addresses[index] ? input->tensor.address : r->addresses[index];
+    if (!operand->address && !allocate_with_room(r, operand->room, input->tensor.elements, bytes,
+                                                 &operand->address, &job->reply->err))
+        return false;
+    r->addresses[index] = operand->address;
+    return true;
+}
+
 static bool bind_operands(struct runner *r, struct job *job, const struct test_request *request) {
     const struct program *program = &r->known->program;
     assert(program_operand_count(program) + OPERANDS_PER_COUNT * MAX_RESOLVED_COUNTS <= MAX_OPERANDS);
@@ -59,13 +88,10 @@ static bool bind_operands(struct runner *r, struct job *job, const struct test_r
         while (input < end && strcmp(input->name, program_operand_name(program, i)) != 0) input++;
         if (input == end) continue;
         const struct test_tensor *tensor = &input->tensor;
-        job->operands[i] =
-            (struct operand){input->stored ? OPERAND_STORED : OPERAND_INLINE, tensor->type,
-                             tensor->type.dtype == DT_NONE ? &tensor->span : NULL, tensor->elements};
-        if (!input->stored || r->addresses[i] || (r->addresses[i] = tensor->address)) continue;
-        if (!allocate(r, tensor_type_bytes(&tensor->type), tensor->elements, &r->addresses[i],
-                      &job->reply->err))
-            return false;
+        job->operands[i] = (struct operand){input->stored ? OPERAND_STORED : OPERAND_INLINE, tensor->type,
+                                            tensor->type.dtype == DT_NONE ? &tensor->span : NULL,
+                                            tensor->elements, .may_vary = input->may_vary};
+        if (input->stored && !bind_stored(r, job, i, input)) return false;
     }
     return true;
 }
@@ -75,7 +101,8 @@ static bool plan_job(struct job *job) {
     struct evaluation *e = &job->evaluation;
     if (!evaluation_plan(e, true, &job->reply->err)) return false;
     job->payload = must_alloc(payload_bytes(&e->piece->plan), 1);
-    if (payload_write_inputs(&e->piece->plan, job->operands, job->payload, &job->reply->err)) return true;
+    if (payload_write_inputs(&e->piece->plan, job->operands, e->cells, job->payload, &job->reply->err))
+        return true;
     evaluation_clear(e);
     free(job->payload);
     return false;
@@ -139,24 +166,38 @@ static void take_results(struct runner *r, const struct job *job, void *const *k
     }
 }
 
+static bool make_kept(struct runner *r, struct job *job, struct error *err) {
+    const struct plan *plan = &job->evaluation.piece->plan;
+    assert(plan->kept_count <= MAX_TEST_RESULTS);
+    for (const struct result *result = plan->results.items;
+         result < plan->results.items + plan->results.count; result++) {
+        struct tensor_type type = cells_result_type(result, job->evaluation.cells);
+        int old = result->extends;
+        if (result->kept >= 0 &&
+            !allocate_with_room(
+                r, GREATER(tensor_type_bytes(&type), result->room), old < 0 ? NULL : job->elements[old],
+                old < 0 ? 0 : tensor_type_bytes(&job->operands[old].type), &job->kept[result->kept], err))
+            return false;
+    }
+    payload_place_kept(plan, job->kept, job->evaluation.cells, job->payload);
+    return true;
+}
+
 /* Runs jobs that have one plan. Returns whether the job, then a lone one, has a piece to go. */
 static bool run_piece(struct runner *r, struct job *jobs, int batch) {
     const struct ready_plan *ready = jobs->evaluation.piece;
     const struct plan *plan = &ready->plan;
     if (r->program->listing) plan_print(r->program->listing, plan);
-    void **kept = must_alloc((size_t)plan->kept_count, sizeof *kept);
-    struct run run = {plan, ready->prepared, batch, .operands = r->addresses, .kept = kept};
+    struct run run = {plan, ready->prepared, batch, .operands = r->addresses, .kept = jobs->kept};
     size_t bytes = plan_region_start(plan, REGION_SCRATCH, batch);
     char *block = memset(must_alloc(bytes, 1), POISON, bytes);
-    for (int nth = 0; nth < batch; nth++) payload_pack(plan, jobs[nth].payload, block, batch, nth);
-
     struct error err = {0};
     bool ok = allocate(r, plan_region_bytes(plan, REGION_SCRATCH, batch), NULL, (void **)&run.scratch, &err),
          more = false;
-    for (const struct result *result = plan->results.items;
-         ok && result < plan->results.items + plan->results.count; result++)
-        if (result->kept >= 0)
-            ok = allocate(r, tensor_type_bytes(&result->type), NULL, &kept[result->kept], &err);
+    for (int i = 0; i < program_operand_count(&r->known->program); i++)
+        r->addresses[i] = jobs->operands[i].address;
+    for (int nth = 0; ok && nth < batch && (ok = make_kept(r, &jobs[nth], &err)); nth++)
+        payload_pack(plan, jobs[nth].payload, block, batch, nth);
     ok = ok && launch(r, &run, block, bytes, &err);
 
     for (int nth = 0; nth < batch; nth++) {
@@ -164,17 +205,16 @@ static bool run_piece(struct runner *r, struct job *jobs, int batch) {
         *reply = (struct test_reply){err, .steps = reply->steps + plan->steps.count,
                                      .pieces = reply->pieces + 1, .batch = batch};
         if (ok && plan_passed_checks(plan, block + plan_region_start(plan, REGION_FAULTS, batch), batch, nth,
-                                     &reply->err)) {
+                                     jobs[nth].evaluation.cells, &reply->err)) {
             payload_unpack(plan, jobs[nth].payload, block, batch, nth);
             if (evaluation_is_at_end(&jobs[nth].evaluation))
-                take_results(r, &jobs[nth], kept);
+                take_results(r, &jobs[nth], jobs[nth].kept);
             else
-                more = pass_to_next_piece(r, &jobs[nth], kept);
+                more = pass_to_next_piece(r, &jobs[nth], jobs[nth].kept);
         }
         free(jobs[nth].payload);
     }
     free(block);
-    free(kept);
     return more;
 }
 
@@ -189,8 +229,11 @@ void harness_run(struct harness *harness, const struct test_program *program,
     for (int i = 0; i < count; i++) {
         *(jobs[i].reply = &replies[i]) = (struct test_reply){.err = r.known ? (struct error){0} : err};
         if (!r.known || !bind_operands(&r, &jobs[i], &requests[i])) continue;
-        jobs[i].evaluation = (struct evaluation){
-            &harness->engines[program->unfused], r.known, {&r.known->program, jobs[i].operands}};
+        jobs[i].evaluation =
+            (struct evaluation){&harness->engines[program->unfused],
+                                r.known,
+                                {&r.known->program, jobs[i].operands, .batches_stores = program->is_served,
+                                 .is_exact = !program->is_served}};
         plan_job(&jobs[i]);
     }
     for (int first = 0, batch; first < count; first += batch) {

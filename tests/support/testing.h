@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -28,3 +29,9 @@ void _fail(const char *file, int line) __attribute__((noreturn));
     do {                                                                                \
         if (strcmp(got, want) != 0) fail_msg("%s: got %s, not %s", (label), got, want); \
     } while (0)
+
+/* A number from the environment. */
+static inline uint64_t test_setting(const char *name, uint64_t fallback) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : fallback;
+}

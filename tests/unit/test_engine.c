@@ -201,8 +201,10 @@ static struct ready_plan *plan_for(const char *program, const struct operand *x)
         harness->engines, &(struct program_source){program, strlen(program), .default_outputs = true}, true,
         &err);
     assert_non_null(known);
-    struct ready_plan *ready =
-        engine_plan(harness->engines, known, &(struct trace_request){&known->program, x}, true, &err);
+    struct fitted_plan fitted = {0};
+    engine_plan(harness->engines, known, &(struct trace_request){&known->program, x}, true, &fitted, &err);
+    struct ready_plan *ready = fitted.ready;
+    free(fitted.cells);
     assert_non_null(ready);
     cached_release(&known->cached);
     return ready;

@@ -77,11 +77,6 @@ static void gradients_match_finite_differences(void **state) {
     check_in_parallel(check_gradients, *state, cpu ? CEIL_DIV(program_count, 8) : program_count);
 }
 
-static uint64_t setting(const char *name, uint64_t fallback) {
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : fallback;
-}
-
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_do_not_depend_on_the_method),
@@ -90,8 +85,8 @@ int main(int argc, char **argv) {
     bool gpu = harness_wants_gpu(argc, argv);
     tested = harness_open(gpu);
     cpu = gpu ? harness_open(false) : NULL;
-    first_seed = setting("TENSORD_TEST_SEED", 1);
-    program_count = setting("TENSORD_TEST_COUNT", gpu ? GPU_PROGRAMS : CPU_PROGRAMS);
+    first_seed = test_setting("TENSORD_TEST_SEED", 1);
+    program_count = test_setting("TENSORD_TEST_COUNT", gpu ? GPU_PROGRAMS : CPU_PROGRAMS);
     int failed = cmocka_run_group_tests_name("properties", tests, NULL, NULL);
     harness_close(cpu);
     harness_close(tested);

@@ -1,0 +1,116 @@
+/* `x = concat([x, new])`, stored as x. The request's new tensor begins with the old one's bytes, so only the
+ * new rows are written. Whether the concatenation is what gets stored shows only at the end, and the trace is
+ * revised if it is not. */
+#include "kernels/routines/places.h"
+#include "kernels/trace/trace.h"
+
+/* A stored tensor, with the rows that the program has put after it so far. */
+struct append {
+    int operand;
+    struct extents old;
+    int axis;
+    struct value tail;    /* unset if there is none yet */
+    struct node *written; /* once the tail is */
+    bool in_kept_buffer;  /* then that is the whole tensor, at its capacity */
+};
+
+const struct append *append_begin(struct trace *t, int operand, struct value stored) {
+    if (!t->request->operands[operand].stored_as || t->latitude->operands[operand].is_copied) return NULL;
+    struct append *append = TRACE_ARRAY(t, 1, struct append);
+    *append = (struct append){operand, value_extents(t, stored)};
+    return t->appends[operand] = append;
+}
+
+static bool goes_on_at_the_end(const struct append *append, int axis) {
+    for (int before = 0; before < axis; before++)
+        if (append->old.axis[before].capacity != 1) return false;
+    return !append->tail.kind || axis == append->axis;
+}
+
+static void revise(struct trace *t, bool *flag) {
+    t->latitude->is_revised |= !*flag;
+    *flag = true;
+}
+
+/* Each write has all of the tail, so none waits for another. */
+static struct value write_tail(struct trace *t, struct append *append, struct extents whole) {
+    const struct operand *operand = &t->request->operands[append->operand];
+    const struct treatment *treatment = &t->latitude->operands[append->operand];
+    struct place kept = {PLACE_OF_KEPT, operand->stored_as - 1};
+    struct extents tail = value_extents(t, append->tail);
+    struct value offset = scalar_combine(t, F_MULTIPLY, extents_count(t, &append->old, ALL_AXES),
+                                         value_from_int(t, (int64_t)dtype_size(operand->type.dtype)));
+    struct extent *rows = &whole.axis[append->axis];
+    struct value length = scalar_combine(t, F_ADD, extent_length(t, append->old.axis[append->axis]),
+                                         extent_length(t, tail.axis[append->axis]));
+    *rows = operand_extent(t, length, treatment->stays ? GRAIN_COARSE : GRAIN_ROOMY, t->latitude->grain);
+    append->in_kept_buffer = treatment->stays && extents_padded_axes(&whole) <= 1U << append->axis;
+    if (append->in_kept_buffer) {
+        struct node *place = trace_place(t, (struct place){PLACE_OFFSET_ONLY}, offset, &tail);
+        append->written = place_append(append->tail.node, place,
+                                       &(struct tensor_type){operand->type.dtype, extents_shape(&whole)});
+        return value_with(t, value_of(append->written), &whole);
+    }
+    append->written = place_deposit(append->tail.node, trace_place(t, kept, offset, &tail),
+                                    trace_place(t, kept, value_from_int(t, 0), &whole));
+    return trace_fetch(t, append->written, operand->type.dtype, &whole);
+}
+
+static bool is_append(const struct trace *t, const struct append *before, const struct value *pieces,
+                      int axis) {
+    if (!before || before != t->appends[before->operand] || !goes_on_at_the_end(before, axis)) return false;
+    struct shape row = pieces->node->is.shape;
+    row.dim[axis] = 1;
+    return pieces->node->is.dtype == t->request->operands[before->operand].type.dtype && shape_count(&row);
+}
+
+/* From now on its length is data, since the next request will bring another. */
+static void note_append(struct trace *t, struct treatment *treatment, int axis) {
+    unsigned varying = treatment->varying | (unsigned)!t->request->is_exact << axis;
+    t->latitude->is_revised |= varying != treatment->varying;
+    treatment->varying = (unsigned char)varying;
+    revise(t, &treatment->is_appended);
+}
+
+struct value append_concat(struct trace *t, const struct append *before, const struct value *pieces,
+                           int count, int axis) {
+    if (!is_append(t, before, pieces, axis)) return lengths_concat(t, pieces, count, axis);
+    struct treatment *treatment = &t->latitude->operands[before->operand];
+    if (before->in_kept_buffer) revise(t, &treatment->is_copied); /* a buffer has one writer */
+    note_append(t, treatment, axis);
+
+    struct append *append = TRACE_ARRAY(t, 1, struct append);
+    struct extents whole = value_extents(t, *pieces);
+    struct value *tails = memcpy(TRACE_ARRAY(t, count, struct value), pieces, (size_t)count * sizeof *pieces);
+    whole.axis[axis] = before->tail.kind ? value_extents(t, before->tail).axis[axis] : (struct extent){0};
+    *tails = value_with(t, before->tail.kind ? before->tail : *pieces, &whole);
+    *append = (struct append){before->operand, before->old, axis};
+    bool is_first = !node_count(tails->node) && count > 1;
+    append->tail = lengths_concat(t, tails + is_first, count - is_first, axis);
+
+    struct value joined = node_count(append->tail.node) ? write_tail(t, append, whole) : *pieces;
+    if (t->has_grad) joined = lengths_concat(t, pieces, count, axis); /* no gradient passes through a place */
+    joined.append = t->appends[append->operand] = append;
+    return joined;
+}
+
+bool append_keep(struct trace *t, struct value value, struct traced_result *result) {
+    const struct append *append = value.append;
+    if (!append || append != t->appends[append->operand] ||
+        !t->latitude->operands[append->operand].is_appended ||
+        t->request->operands[append->operand].stored_as != result->kept + 1)
+        return false;
+    t->appends[append->operand] = NULL;
+    result->extends = append->operand;
+    result->keeps = append->written;
+    result->is_deposited = !append->in_kept_buffer;
+    return true;
+}
+
+void appends_finish(struct trace *t) {
+    for (int i = 0; i < program_operand_count(t->request->program); i++)
+        if (t->appends[i] && t->latitude->operands[i].is_appended) {
+            revise(t, &t->latitude->operands[i].is_copied);
+            t->latitude->operands[i].is_appended = false;
+        }
+}

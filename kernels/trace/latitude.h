@@ -1,0 +1,19 @@
+/* What a trace may leave to each request. The engine starts with the most, and takes back what a trace cannot
+ * use, or what makes its plan slow. */
+#pragma once
+
+#include "kernels/trace/cell.h"
+
+struct treatment {
+    unsigned char varying; /* a bit for each axis whose length is data; bit 0 for a scalar's value */
+    unsigned char tied;    /* of those, the ones that the plan turned out to depend on */
+    bool is_appended;      /* the program stores it with more rows */
+    bool is_copied;        /* it is neither appended to nor patched */
+    bool stays;            /* it is too large to be fetched, so kernels read it where it lies */
+};
+
+struct latitude {
+    enum grain grain;
+    struct treatment *operands;
+    bool is_revised; /* by the trace, whose graph is then of no use */
+};

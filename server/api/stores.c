@@ -1,0 +1,67 @@
+/* The tensors that a call's job keeps: their true types, and the longer headers of those that it appends to.
+ */
+#include "kernels/plan/cells.h"
+#include "kernels/plan/payload.h"
+#include "server/api/execution.h"
+
+/* So that the plans which read it in place serve until it has grown by a bucket. */
+static size_t room_for_readers(const struct tensor_type *type) {
+    struct tensor_type roomy = *type;
+    int outer = 0;
+    while (outer < roomy.shape.rank - 1 && roomy.shape.dim[outer] == 1) outer++;
+    roomy.shape.dim[outer] = length_bucket(roomy.shape.dim[outer], GRAIN_COARSE);
+    return tensor_type_bytes(&roomy);
+}
+
+enum stores_outcome stores_prepare(struct execution *x) {
+    const struct plan *plan = &x->evaluation.piece->plan;
+    struct job *job = &x->job;
+    for (const struct result *result = plan->results.items;
+         result < plan->results.items + plan->results.count; result++) {
+        if (result->kept < 0 || job->kept[result->kept]) continue;
+        const struct tensor_type *type = &job->kept_types[result->kept];
+        job->kept_types[result->kept] = cells_result_type(result, x->evaluation.cells);
+        if (result->extends < 0) continue;
+        struct tensor *longer = job->kept[result->kept] = request_extend_tensor(
+            x->req, x->held[result->extends].tensor, type, GREATER(result->room, room_for_readers(type)));
+        if (!longer) return STORES_NOT_YET;
+        if (tensor_room(longer) < result->room) return STORES_LACK_ROOM;
+    }
+    return STORES_PREPARED;
+}
+
+void stores_place(struct job *job) {
+    struct execution *x = CONTAINER_OF(job, struct execution, job);
+    payload_place_kept(&x->evaluation.piece->plan, job->kept_addresses, job->cells, job->payload);
+}
+
+bool stores_place_now(struct execution *x, char *payload) {
+    struct job *job = &x->job;
+    for (int i = 0; i < job->kept_count; i++) {
+        if (!job->kept[i] && !(job->kept[i] = request_create_tensor(x->req, &job->kept_types[i])))
+            return false;
+        job->kept_addresses[i] = job->kept[i]->address;
+    }
+    payload_place_kept(&x->evaluation.piece->plan, job->kept_addresses, job->cells, payload);
+    return true;
+}
+
+bool stores_may_append(const struct execution *x) {
+    const struct plan *plan = &x->evaluation.piece->plan;
+    bool may = plan->is_cut && x->source.stores.count;
+    for (int i = 0; i < plan->results.count; i++) may |= plan->results.items[i].extends >= 0;
+    return may;
+}
+
+size_t stores_new_bytes(const struct execution *x) {
+    const struct plan *plan = &x->evaluation.piece->plan;
+    size_t bytes = 0;
+    for (const struct result *result = plan->results.items;
+         result < plan->results.items + plan->results.count; result++) {
+        struct tensor_type type = cells_result_type(result, x->evaluation.cells);
+        const struct binding *extended = result->extends < 0 ? NULL : &x->held[result->extends];
+        if (result->kept >= 0) bytes += tensor_type_bytes(&type);
+        if (extended && !extended->inherited) bytes -= tensor_type_bytes(&extended->tensor->type);
+    }
+    return bytes;
+}
