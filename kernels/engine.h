@@ -27,6 +27,7 @@ struct ready_plan {
     struct plan plan;
     struct backend *backend;
     void *prepared;
+    atomic_bool is_anticipated; /* for its users: what may take its place has been compiled */
 };
 
 /* The catalogue must be loaded. The back end outlives the engine and every plan. */

@@ -36,6 +36,13 @@ static inline int64_t shape_count(const struct shape *shape) {
     return shape_product(shape, 0, shape->rank);
 }
 
+/* The first axis whose extent is not 1, or else the last. A tensor that grows along it grows at its end. */
+static inline int shape_outer_axis(const struct shape *shape) {
+    int axis = 0;
+    while (axis < shape->rank - 1 && shape->dim[axis] == 1) axis++;
+    return axis;
+}
+
 static inline size_t tensor_type_bytes(const struct tensor_type *type) {
     return (size_t)shape_count(&type->shape) * dtype_size(type->dtype);
 }

@@ -250,6 +250,8 @@ struct node *graph_reduce(enum formula formula, struct node *x, unsigned axes);
 struct node *graph_concat(struct node *const *pieces, int count, int axis);
 /* These work along the last axis. */
 struct node *graph_sort_keys(struct node *x, bool descending);
-struct node *graph_top(struct node *x, int64_t k,
-                       bool descending); /* the positions of the first k, up to MAX_STREAMED_TOP */
+/* The positions of the first k, up to MAX_STREAMED_TOP. Padding, if there is a count, comes last. */
+struct node *graph_top(struct node *x, int64_t k, bool descending, struct node *count);
+struct node *graph_last_in_order(struct graph *g, enum dtype dtype,
+                                 bool descending); /* or equal to what is */
 struct node *graph_take_along(struct node *x, struct node *indices, int axis);

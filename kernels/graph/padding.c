@@ -12,7 +12,8 @@ struct node *padding_fill(struct node *x, int axis, struct node *count, struct n
 bool padding_is_filled(const struct node *node) {
     if (node->is.kind != NODE_MAP || node->is.formula != F_WHERE) return false;
     const struct node *test = node_source(node->in[0]);
-    return test->is.kind == NODE_MAP && test->is.formula == F_LESS && node_source(test->in[1])->is_length;
+    return test->is.kind == NODE_MAP && test->is.formula == F_LESS && node_source(test->in[1])->is_length &&
+           node_source(test->in[0])->is.kind == NODE_IOTA;
 }
 
 struct node *padding_count_behind(const struct node *node, int axis) {

@@ -1,6 +1,6 @@
 /* The primitives that work across elements. Their splits depend on shapes alone, never on the batch or the
  * device, so that results repeat. */
-#include "kernels/graph/graph.h"
+#include "kernels/graph/padding.h"
 
 #include <math.h>
 
@@ -123,15 +123,25 @@ struct node *graph_take_along(struct node *x, struct node *indices, int axis) {
 
 /* Each chunk keeps its k best, and the best of those are the answer. Among equal keys, candidates stand in
  * the order of their positions, so the lower position still wins. */
-struct node *graph_top(struct node *x, int64_t k, bool descending) {
+struct node *graph_top(struct node *x, int64_t k, bool descending, struct node *count) {
     int axis = (int)x->is.shape.rank - 1;
-    struct node *keys = graph_sort_keys(x, descending);
+    struct node *worst = graph_last_in_order(x->graph, x->is.dtype, descending);
+    struct node *keys = graph_sort_keys(count ? padding_fill(x, axis, count, worst) : x, descending);
     int64_t extent = node_row_length(x), chunks = GREATER(extent / TOP_CHUNK, 1);
     struct node_identity is = {NODE_TOP, DT_I64, .shape = x->is.shape,           .step = k,
                                extent,   1,      chunks > 1 ? TOP_CHUNK : extent};
     is.shape.dim[axis] = chunks * k;
     struct node *candidates = graph_add(x->graph, is, INPUTS(keys));
     if (chunks == 1) return candidates;
-    return graph_take_along(candidates, graph_top(graph_take_along(x, candidates, axis), k, descending),
-                            axis);
+    struct node *values =
+        graph_take_along(x, candidates, axis); /* not of the filled x, which is never written */
+    if (count)
+        values = graph_map(F_WHERE, graph_map(F_LESS, candidates, view_broadcast(count, &is.shape), NULL),
+                           values, view_broadcast(worst, &is.shape));
+    return graph_take_along(candidates, graph_top(values, k, descending, NULL), axis);
+}
+
+struct node *graph_last_in_order(struct graph *g, enum dtype dtype, bool descending) {
+    return dtype_is_float(dtype) ? graph_number(g, number_from_real(NAN), (struct reading){dtype})
+                                 : graph_extreme(g, dtype, !descending);
 }

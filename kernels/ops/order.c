@@ -1,17 +1,5 @@
 #include "kernels/trace/trace.h"
 
-#include <math.h>
-
-/* Padding must rank last. It comes after its equals, so it only has to be no better than any element. */
-static struct node *with_padding_last(struct trace *t, struct value x, int axis, bool descending) {
-    if (!x.padded) return x.node;
-    enum dtype dtype = x.node->is.dtype;
-    struct node *worst = dtype_is_float(dtype)
-                             ? graph_number(&t->graph, number_from_real(NAN), (struct reading){dtype})
-                             : graph_extreme(&t->graph, dtype, !descending);
-    return extents_fill(t, x.node, x.padded, 1U << axis, worst);
-}
-
 static struct value pair(struct trace *t, struct node *first, struct node *second,
                          const struct extents *extents) {
     struct value both[] = {value_with(t, value_of(first), extents), value_with(t, value_of(second), extents)};
@@ -23,12 +11,15 @@ static struct value ranking(struct trace *t, struct value x, int axis, struct ex
     struct extents extents = value_extents(t, x);
     int last = extents.rank - 1;
     int64_t k = few.capacity;
-    struct node *rows = view_move_axis(with_padding_last(t, x, axis, descending), axis, last);
+    struct node *rows = view_move_axis(x.node, axis, last),
+                *count = extent_count(t, extents.axis[axis], rows->is.per_request);
     extents.axis[axis] = few;
     if (k && k <= MAX_STREAMED_TOP && k < node_row_length(rows)) {
-        struct node *positions = view_move_axis(graph_top(rows, k, descending), last, axis);
+        struct node *positions = view_move_axis(graph_top(rows, k, descending, count), last, axis);
         return pair(t, graph_take_along(x.node, positions, axis), positions, &extents);
     }
+    if (count) /* a sort is stable, so the padding also comes after its equals */
+        rows = padding_fill(rows, last, count, graph_last_in_order(&t->graph, rows->is.dtype, descending));
     struct sorted sorted = sort_rows(rows, k, descending);
     return pair(t, view_move_axis(sorted.values, last, axis), view_move_axis(sorted.positions, last, axis),
                 &extents);

@@ -1,6 +1,8 @@
 /* Attention that reads k, v or both through places, as attention.h describes. Only a rewrite makes it. */
 #include "kernels/routines/attention.h"
 
+#define USUAL_SHARE 0.125
+
 static void arrange(struct node **inputs) {
     (void)inputs; /* attention, fetch and deposit have done so */
 }
@@ -10,6 +12,13 @@ static void infer(struct routine_call *call) {
     for (enum attention_input i = ATTENTION_K; i <= ATTENTION_V; i++)
         call->outputs[i].type =
             attention_deposit_of(call, i) ? call->inputs[i].type : (struct tensor_type){DT_BOOL};
+}
+
+/* The capacity of keys that are read in place costs nothing, and so is far above their usual count. */
+static struct work cost(const struct routine_call *call) {
+    struct work work = attention_cost(call);
+    double share = argument_is_given(&call->inputs[ATTENTION_KEY_COUNT]) ? USUAL_SHARE : 1;
+    return (struct work){share * work.bytes, work.shared_bytes, share * work.flops};
 }
 
 static void summarise(struct text *out, const struct routine_call *call) {
@@ -25,5 +34,5 @@ const struct routine placed_attention_routine = {
     "result, k_deposit, v_deposit",
     arrange,
     infer,
-    attention_cost,
+    cost,
     .summarise = summarise};

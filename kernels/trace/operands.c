@@ -58,8 +58,7 @@ static struct value fetched(struct trace *t, int index) {
 /* Only the outermost axis can run on into the storage's spare room. */
 static struct value where_it_lies(struct trace *t, int index) {
     const struct tensor_type *type = &t->request->operands[index].type;
-    int outer = 0;
-    while (outer < type->shape.rank - 1 && type->shape.dim[outer] == 1) outer++;
+    int outer = shape_outer_axis(&type->shape);
     struct extents extents =
         extents_of(t, index, tensor_type_bytes(type) ? ~(1U << outer) : ALL_AXES, GRAIN_COARSE);
     struct extent *rows = &extents.axis[outer];

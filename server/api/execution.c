@@ -320,6 +320,7 @@ static bool find_plan(struct request *req) {
                : gives_way   ? give_way_to_plan(x)
                              : request_then(req, find_plan, true);
     const struct plan *plan = &x->evaluation.piece->plan;
+    if (req->suspended) growth_anticipate(x);
     if (x->rehearsal && !req->holds_turn && stores_may_append(x)) return rehearse_in_turn(x);
     if (!x->rehearsal && evaluation_is_at_end(&x->evaluation) && !describe_reply(x)) return true;
     return request_then(req, submit_piece,

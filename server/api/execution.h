@@ -127,6 +127,9 @@ bool stores_place_now(struct execution *x, char *payload);
 bool stores_may_append(const struct execution *x);  /* in this piece or a later one */
 size_t stores_new_bytes(const struct execution *x); /* that the piece would keep */
 
+/* growth.c: on a worker, once the piece is planned. It only saves time, so it cannot fail. */
+void growth_anticipate(struct execution *x);
+
 /* overwrite.c */
 
 /* Whether the patch can go into the tensor itself, as far as names tell. The operands must be held. */

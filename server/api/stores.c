@@ -7,8 +7,7 @@
 /* So that the plans which read it in place serve until it has grown by a bucket. */
 static size_t room_for_readers(const struct tensor_type *type) {
     struct tensor_type roomy = *type;
-    int outer = 0;
-    while (outer < roomy.shape.rank - 1 && roomy.shape.dim[outer] == 1) outer++;
+    int outer = shape_outer_axis(&roomy.shape);
     roomy.shape.dim[outer] = length_bucket(roomy.shape.dim[outer], GRAIN_COARSE);
     return tensor_type_bytes(&roomy);
 }

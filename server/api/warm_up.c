@@ -5,10 +5,11 @@
 #include <stdio.h>
 
 enum { MOST_WAITING = 1024 }; /* programs that were just stored; any more are left to their first callers */
+enum { MOST_SKETCHES = 16 };
 
 struct warm_up {
     struct workers *thread;
-    struct task_owner stored, restored; /* they take turns */
+    struct task_owner stored, restored, sketched; /* they take turns */
 };
 
 struct warming {
@@ -104,6 +105,30 @@ static void enqueue_session(struct session *session, void *context) {
 void warm_up_all(struct service *service) {
     for (struct tenant *tenant = service->tenants.first; tenant; tenant = tenant->next)
         registry_visit(&tenant->sessions, enqueue_session, &(struct warming){.service = service, tenant});
+}
+
+struct compiling {
+    struct task task;
+    struct service *service;
+    struct ready_plan *sketch;
+};
+
+static void compile(struct task *task) {
+    struct compiling *c = CONTAINER_OF(task, struct compiling, task);
+    struct backend *backend = c->sketch->backend;
+    if (!c->service->draining)
+        backend->vtable->prepare(backend, &c->sketch->plan, &c->sketch->prepared, &(struct error){0});
+    cached_release(&c->sketch->cached);
+    free(c);
+}
+
+void warm_up_kernels(struct service *service, struct ready_plan *sketch) {
+    struct warm_up *warm_up = service->warm_up;
+    struct compiling *c = warm_up && warm_up->sketched.queued < MOST_SKETCHES ? host_alloc(sizeof *c) : NULL;
+    if (!c) return;
+    *c = (struct compiling){{.run = compile}, service, sketch};
+    sketch->cached.references++;
+    workers_submit(warm_up->thread, &warm_up->sketched, &c->task);
 }
 
 bool warm_up_start(struct service *service, struct error *err) {

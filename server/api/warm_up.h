@@ -18,3 +18,6 @@ void warm_up_program(struct service *service, struct tenant *tenant, struct sess
  */
 void warm_up_session(struct service *service, struct tenant *tenant, struct session *session);
 void warm_up_all(struct service *service);
+
+/* Compiles what a sketch would need. It retains the sketch. */
+void warm_up_kernels(struct service *service, struct ready_plan *sketch);

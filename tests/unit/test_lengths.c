@@ -95,6 +95,32 @@ static void each_op_batches_across_lengths(void **state) {
     check_in_parallel(check_form, *state, varying_form_count);
 }
 
+/* Long rows are reduced and ranked in chunks, and narrow floats have ways of their own. */
+static void check_long_rows(void *context, size_t index, struct text *complaint) {
+    static const struct lengths lengths[BATCH] = {{40001, 5}, {40100, 6}, {39000, 7}, {36900, 3}};
+    struct varying_program program = {index, .outputs = {"y"}, .output_count = 1};
+    text_printf(&program.text, "y = %s", ((const char **)context)[index]);
+    check_batch(&program, lengths, complaint);
+    text_clear(&program.text);
+}
+
+static void long_rows_ignore_their_padding(void **state) {
+    static const char *expressions[] = {
+        "topk(-abs(a), 5)[1]",
+        "topk(astype(g * 99, 'int8'), 7, -1, False)[1]",
+        "topk(a, 100)[0]",
+        "argsort(a)[-3:]",
+        "softmax(a) @ b",
+        "cumsum(b, 0)[-1] + sum(b, 0) + max(b, axis=0)",
+        "round(std(astype(b + 9, 'float16'), 0) * 9.3) + round(mean(astype(b + 9, 'float32'), 0) * 9.3)",
+        "round(layer_norm(astype(g + 9, 'float32'))[:, 0] * 9.3)",
+        "attention(f, b, b) + attention(b[-2:], b, b, causal=True)[0]",
+        "grad(logsumexp(a), a)",
+    };
+    (void)state;
+    check_in_parallel(check_long_rows, expressions, COUNT(expressions));
+}
+
 static void every_op_has_a_form(void **state) {
     (void)state;
     for (int i = 0; i < catalogue_count(); i++) {
@@ -112,6 +138,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_a_form),
         cmocka_unit_test(each_op_batches_across_lengths),
+        cmocka_unit_test(long_rows_ignore_their_padding),
         cmocka_unit_test(answers_do_not_depend_on_padding_or_neighbours),
     };
     bool gpu = harness_wants_gpu(argc, argv);
