@@ -16,26 +16,25 @@ def upload(session, model):
         session.put(name, tensor.cpu().numpy())
 
 
-def embedders(session, torch, transformers, device):
+def embedders(client, session, torch, transformers, device):
     import minilm
 
     shape = {"hidden_size": 384, "num_attention_heads": 12, "intermediate_size": 1536}
     config = transformers.BertConfig(num_hidden_layers=minilm.LAYERS, **shape)
     model = transformers.BertModel(config, add_pooling_layer=False).eval().to(device)
     upload(session, model)
-    program = session.put_program("embed", minilm.EMBED, minilm.INPUTS)
-    ids = np.random.default_rng(0).integers(0, config.vocab_size, (1, TEXT_TOKENS), np.int32)
-    mask = np.arange(TEXT_TOKENS)[None] < TEXT_TOKENS - 5
+    minilm.prepare(session)
+    program = session.program("embed")
+    ids = np.random.default_rng(0).integers(0, config.vocab_size, TEXT_TOKENS, np.int32)
 
     def theirs():
-        real = torch.from_numpy(mask).to(device)
-        tokens = model(torch.from_numpy(ids).to(device), real).last_hidden_state
-        return torch.nn.functional.normalize((tokens * real[..., None]).sum(1)).cpu().numpy()
+        tokens = model(torch.from_numpy(ids[None]).to(device)).last_hidden_state
+        return torch.nn.functional.normalize(tokens.sum(1))[0].cpu().numpy()
 
-    return lambda: program.run(ids=ids, mask=mask)["embedding"], theirs
+    return lambda: program.run(ids=ids)["embedding"], theirs
 
 
-def decoders(session, torch, transformers, device):
+def decoders(client, session, torch, transformers, device):
     import gpt2
 
     # With the usual small weights, it would repeat one token whatever the cache held.
@@ -43,6 +42,11 @@ def decoders(session, torch, transformers, device):
     model = transformers.GPT2LMHeadModel(config).eval().to(device)
     upload(session, model)
     prompt = np.random.default_rng(0).integers(0, config.vocab_size, PROMPT_TOKENS).tolist()
+    gpt2.prepare(session)
+
+    def ours():
+        with client.session(base=session) as user:
+            return list(gpt2.generate(user, prompt, NEW_TOKENS))
 
     def theirs():
         tokens, ids, cache = [], torch.tensor([prompt], device=device), None
@@ -52,7 +56,7 @@ def decoders(session, torch, transformers, device):
             tokens.append(ids.item())
         return tokens
 
-    return lambda: list(gpt2.generate(session, prompt, NEW_TOKENS)), theirs
+    return ours, theirs
 
 
 def run(options, report):
@@ -66,9 +70,10 @@ def run(options, report):
     torch.manual_seed(0)
     rows = [("MiniLM, a text", embedders, 1, 200), ("distilgpt2, a token", decoders, NEW_TOKENS, 7)]
     with Daemon(options) as daemon, torch.inference_mode():
+        client = tensord.Client(f"http://{daemon.address}")
         for name, prepare, steps, repeats in rows:
-            with tensord.Client(f"http://{daemon.address}").session() as session:
-                both = prepare(session, torch, transformers, "cuda" if options.on_gpu else "cpu")
+            with client.session() as session:
+                both = prepare(client, session, torch, transformers, "cuda" if options.on_gpu else "cpu")
                 np.testing.assert_allclose(both[0](), both[1](), rtol=0, atol=1e-4)
                 ours, theirs = (median_seconds(action, repeats) / steps for action in both)
             report.figure(name, ours * 1000, "ms")

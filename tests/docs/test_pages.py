@@ -56,6 +56,9 @@ class Pages(harness.DaemonTest):
     def test_the_inference_pages_commands_give_what_it_shows(self) -> None:
         self.check_transcript("docs/inference.md")
 
+    def test_the_serving_pages_commands_give_what_it_shows(self) -> None:
+        self.check_transcript("docs/serving.md")
+
     def test_links_lead_to_files_and_headings(self) -> None:
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]:
             prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)

@@ -1,7 +1,11 @@
 """The two language models, with their published weights, against sentence-transformers and transformers."""
 
+import contextlib
+import re
 import sys
 import tempfile
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gpt2
@@ -9,6 +13,7 @@ import harness
 import minilm
 import numpy as np
 import tensord
+from huggingface_hub import hf_hub_download
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -20,18 +25,44 @@ DOCUMENTS = [
     "word " * 400,
     "",
 ]
-PROMPTS = ["The lighthouse keeper opened the door and", "In 1969,"]
+PROMPTS = ["The lighthouse keeper opened the door and", "The lighthouse keeper was", "In 1969,", "Rain"]
 
 
 class References(harness.DaemonTest):
+    def metric(self, name):
+        with urllib.request.urlopen(f"{self.url}/metrics") as reply:
+            return float(re.search(rf"^tensord_{name} (.*)", reply.read().decode(), re.MULTILINE)[1])
+
+    @contextlib.contextmanager
+    def batched_with_few_plans(self, lengths):
+        names = "batch_size_sum", "batch_size_count", "plan_cache_misses_total"
+        before = [self.metric(name) for name in names]
+        yield
+        requests, batches, plans = (self.metric(name) - was for name, was in zip(names, before, strict=True))
+        print(
+            f"{requests:.0f} requests of {lengths} lengths took {batches:.0f} batches and {plans:.0f} plans"
+        )
+        self.assertLess(batches, requests)
+        self.assertLess(plans, lengths / 4)
+
+    def base_for(self, example):
+        model = self.enterContext(self.client.session())
+        model.load(hf_hub_download(example.MODEL, "model.safetensors"))
+        example.prepare(model)
+        return model
+
+    def setUp(self):
+        self.client = self.enterContext(tensord.Client(self.url))
+
     def test_embeddings_are_within_1e_4(self):
         reference = SentenceTransformer(minilm.MODEL, device="cpu")
-        with tensord.Client(self.url).session() as session:
+        texts = DOCUMENTS + ["more " * count for count in range(1, 100)] + ["Yes", "No, thanks"] * 32
+        with self.client.session(base=self.base_for(minilm)) as session:
             index = minilm.Index(session)
-            for texts in (DOCUMENTS, DOCUMENTS[:1]):
+            with self.batched_with_few_plans(100):
                 error = np.abs(index.embed(texts) - reference.encode(texts)).max()
-                print(f"the greatest difference over {len(texts)} texts is {error:.1e}")
-                self.assertLess(error, 1e-4)
+        print(f"the greatest difference is {error:.1e}")
+        self.assertLess(error, 1e-4)
 
     def test_search_finds_by_meaning(self):
         with tempfile.TemporaryDirectory() as folder:
@@ -44,15 +75,24 @@ class References(harness.DaemonTest):
         tokenizer = AutoTokenizer.from_pretrained(gpt2.MODEL)
         reference = AutoModelForCausalLM.from_pretrained(gpt2.MODEL)
         reference.generation_config.eos_token_id = None
-        with tensord.Client(self.url).session() as session:
-            session.load(gpt2.hf_hub_download(gpt2.MODEL, "model.safetensors"))
-            for prompt in PROMPTS:
-                encoded = tokenizer(prompt, return_tensors="pt")
-                ids = encoded["input_ids"][0].tolist()
-                wanted = reference.generate(**encoded, max_new_tokens=50, do_sample=False)[0].tolist()
-                self.assertEqual([*ids, *gpt2.generate(session, ids, 50)], wanted)
-                printed = self.output_of(sys.executable, gpt2.__file__, self.url, prompt)
-                self.assertEqual(printed, tokenizer.decode(wanted, skip_special_tokens=True) + "\n")
+        encoded = [tokenizer(prompt, return_tensors="pt") for prompt in PROMPTS]
+        wanted = [
+            reference.generate(**one, max_new_tokens=50, do_sample=False)[0].tolist() for one in encoded
+        ]
+        model = self.base_for(gpt2)
+
+        def complete(prompt, base=model, known=0):
+            ids = tokenizer.encode(prompt)
+            with self.client.session(base=base) as user:
+                return [*ids, *gpt2.generate(user, ids[known:], 50)]
+
+        with self.batched_with_few_plans(50), ThreadPoolExecutor(len(PROMPTS)) as users:
+            self.assertEqual(list(users.map(complete, PROMPTS)), wanted)
+        with self.client.session(base=model) as shared:
+            shared.program("step").run(ids=wanted[0][:3])
+            self.assertEqual([complete(prompt, shared, 3) for prompt in PROMPTS[:2]], wanted[:2])
+        printed = self.output_of(sys.executable, gpt2.__file__, self.url, *PROMPTS)
+        self.assertEqual(printed, "\n".join(tokenizer.batch_decode(wanted, skip_special_tokens=True)) + "\n")
 
 
 if __name__ == "__main__":

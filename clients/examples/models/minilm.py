@@ -1,9 +1,11 @@
 """Semantic search with sentence-transformers/all-MiniLM-L6-v2, from its own safetensors file.
 
-The weights and the documents' embeddings stay in a session, so a query is one request of a few token ids.
+The weights stay in one session, which is the base of a session for each index. A request is one text's token
+ids, and the daemon batches the requests that come together, though their lengths differ.
 """
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +15,18 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-LAYERS, MOST_TOKENS, TEXTS_AT_ONCE = 6, 256, 64
+LAYERS, MOST_TOKENS, TEXTS_AT_ONCE = 6, 256, 32
 
-# `ids` has a row of tokens for each text, and `mask` is true where they are not padding.
 START = """
-texts, length = ids.shape
 x = (embeddings.word_embeddings.weight[ids] + embeddings.token_type_embeddings.weight[0]
-     + embeddings.position_embeddings.weight[:length])
+     + embeddings.position_embeddings.weight[:ids.shape[0]])
 x = layer_norm(x, embeddings.LayerNorm.weight, embeddings.LayerNorm.bias, 1e-12)
-heads = (texts, length, 12, 32)
 """
 LAYER = """
-q = (x @ L.attention.self.query.weight.T + L.attention.self.query.bias).reshape(heads).transpose(0, 2, 1, 3)
-k = (x @ L.attention.self.key.weight.T + L.attention.self.key.bias).reshape(heads).transpose(0, 2, 3, 1)
-v = (x @ L.attention.self.value.weight.T + L.attention.self.value.bias).reshape(heads).transpose(0, 2, 1, 3)
-a = (softmax(where(mask[:, None, None], q @ k / sqrt(32), -inf)) @ v).transpose(0, 2, 1, 3).reshape(x.shape)
+q = (x @ L.attention.self.query.weight.T + L.attention.self.query.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
+k = (x @ L.attention.self.key.weight.T + L.attention.self.key.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
+v = (x @ L.attention.self.value.weight.T + L.attention.self.value.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
+a = attention(q, k, v).transpose(1, 0, 2).reshape(x.shape)
 x += a @ L.attention.output.dense.weight.T + L.attention.output.dense.bias
 x = layer_norm(x, L.attention.output.LayerNorm.weight, L.attention.output.LayerNorm.bias, 1e-12)
 h = gelu(x @ L.intermediate.dense.weight.T + L.intermediate.dense.bias)
@@ -35,50 +34,42 @@ x += h @ L.output.dense.weight.T + L.output.dense.bias
 x = layer_norm(x, L.output.LayerNorm.weight, L.output.LayerNorm.bias, 1e-12)
 """
 POOL = """
-total = sum(where(mask[..., None], x, 0), 1)
-embedding = total / norm(total, axis=1, keepdims=True)
+total = sum(x, 0)
+embedding = total / norm(total)
 """
 EMBED = START + "".join(LAYER.replace("L.", f"encoder.layer.{n}.") for n in range(LAYERS)) + POOL
-INPUTS = {"ids": ("int32", [-1, -1]), "mask": ("bool", [-1, -1])}
+SEARCH = EMBED + "score, row = topk(documents @ embedding, best)"
+INPUTS = {"ids": ("int32", [-1])}
+
+
+def prepare(model: tensord.Session) -> None:
+    """Adds what indexes inherit besides the weights: no documents, and the programs."""
+    model.run("documents = zeros([0, 384])", store="documents")
+    model.put_program("embed", EMBED, INPUTS)
+    model.put_program("search", SEARCH, {**INPUTS, "best": None})
 
 
 class Index:
     def __init__(self, session: tensord.Session) -> None:
+        self._session = session
         self._tokenizer = AutoTokenizer.from_pretrained(MODEL)
-        session.load(hf_hub_download(MODEL, "model.safetensors"))
-        session.run("documents = zeros([0, 384])", store="documents")
-        self._embed = session.put_program("embed", EMBED, INPUTS)
-        self._add = session.put_program(
-            "add", EMBED + "documents = concat([documents, embedding])", INPUTS, store="documents"
-        )
-        self._search = session.put_program(
-            "search", EMBED + "score, row = topk(embedding @ documents.T, best)", {**INPUTS, "best": None}
-        )
 
-    def _tokens(self, texts: list[str]) -> dict[str, npt.NDArray[np.generic]]:
-        encoded = self._tokenizer(
-            texts,
-            truncation=True,
-            max_length=MOST_TOKENS,
-            padding=True,
-            pad_to_multiple_of=16,  # so that queries share shapes, and batch
-        )
-        return {
-            "ids": np.array(encoded["input_ids"], np.int32),
-            "mask": np.array(encoded["attention_mask"], bool),
-        }
+    def _tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, truncation=True, max_length=MOST_TOKENS))
 
     def embed(self, texts: list[str]) -> npt.NDArray[np.float32]:
-        return self._embed.run(self._tokens(texts))["embedding"]
+        program = self._session.program("embed")
+        with ThreadPoolExecutor(TEXTS_AT_ONCE) as pool:
+            rows = pool.map(lambda ids: program.run(ids=ids)["embedding"], map(self._tokens, texts))
+            return np.array(list(rows), np.float32).reshape(-1, 384)
 
     def add(self, texts: list[str]) -> None:
-        for first in range(0, len(texts), TEXTS_AT_ONCE):
-            self._add.run(self._tokens(texts[first : first + TEXTS_AT_ONCE]))
+        self._session.run("documents = concat([documents, rows])", rows=self.embed(texts), store="documents")
 
     def search(self, query: str, best: int) -> list[tuple[float, int]]:
         """The nearest documents: their cosine with the query, and their number in the order of adding."""
-        found = self._search.run(self._tokens([query]), best=best)
-        return list(zip(found["score"][0].tolist(), found["row"][0].tolist(), strict=True))
+        found = self._session.program("search").run(ids=self._tokens(query), best=best)
+        return list(zip(found["score"].tolist(), found["row"].tolist(), strict=True))
 
 
 def main() -> None:
@@ -88,7 +79,10 @@ def main() -> None:
     parser.add_argument("query")
     options = parser.parse_args()
     documents = [line for line in options.file.read_text("utf-8-sig").splitlines() if line.strip()]
-    with tensord.Client(options.url).session() as session:
+    client = tensord.Client(options.url)
+    with client.session() as model, client.session(base=model) as session:
+        model.load(hf_hub_download(MODEL, "model.safetensors"))
+        prepare(model)
         index = Index(session)
         index.add(documents)
         for score, row in index.search(options.query, min(3, len(documents))):
