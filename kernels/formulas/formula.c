@@ -60,6 +60,19 @@ static enum number_kind computing_kind(enum formula formula, const struct number
     return typing == TYPING_BITS ? kind : GREATER(kind, NUMBER_WHOLE); /* True + True is 2, as in Python */
 }
 
+static bool overflows(enum formula formula, const struct number *a, const struct number *b, double real,
+                      int64_t whole) {
+    switch (formula) {
+    case F_BITWISE_LEFT_SHIFT:
+        return apply_to_wholes(F_BITWISE_RIGHT_SHIFT, whole, (int64_t)b->whole, 0) != a->whole;
+    case F_BITWISE_RIGHT_SHIFT:
+    case F_REMAINDER: return false;
+    default: /* wrapping moves a result by a multiple of 2^64, which the float64 result shows */
+        return formula_table[formula].typing != TYPING_BITS && (formula != F_FLOOR_DIVIDE || b->whole) &&
+               fabs(real - (double)whole) > 0x1p62;
+    }
+}
+
 bool formula_apply(enum formula formula, const struct number *operands, int count, struct number *result,
                    struct error *err) {
     const struct number *a = &operands[0], *b = &operands[LESSER(1, count - 1)], *c = &operands[count - 1];
@@ -81,15 +94,15 @@ bool formula_apply(enum formula formula, const struct number *operands, int coun
     if (kind == NUMBER_BOOL) {
         *result = number_from_bool(apply_to_bools(formula, a->real != 0, b->real != 0, c->real != 0));
     } else if (kind == NUMBER_REAL) {
-        if (typing == TYPING_BITS) return error_set(err, ERR_DTYPE, "needs integers or bools, not floats");
+        if (typing == TYPING_BITS || typing == TYPING_INTEGER)
+            return error_set(err, ERR_DTYPE, "needs integers or bools, not floats");
         *result = number_from_real(real);
     } else {
         int64_t whole = apply_to_wholes(formula, (int64_t)a->whole, (int64_t)b->whole, (int64_t)c->whole);
-        /* Wrapping moves a result by a multiple of 2^64, which the float64 result shows. */
-        bool by_zero = (formula == F_FLOOR_DIVIDE || formula == F_REMAINDER) && !b->whole;
-        bool wrapped = typing != TYPING_BITS && formula != F_REMAINDER && !by_zero &&
-                       fabs(real - (double)whole) > 0x1p62;
-        if (wrapped || !number_fits_int64(a) || !number_fits_int64(b) || !number_fits_int64(c))
+        if (typing == TYPING_INTEGER && b->whole < 0)
+            return error_set(err, ERR_ARGUMENT, "a scalar cannot be shifted by a negative count");
+        if (overflows(formula, a, b, real, whole) || !number_fits_int64(a) || !number_fits_int64(b) ||
+            !number_fits_int64(c))
             return error_set(err, ERR_ARGUMENT,
                              "whole scalars overflow int64; write one with a point to use floats");
         *result = number_from_whole(whole);

@@ -16,6 +16,7 @@ enum typing {
     TYPING_COUNTING, /* bools become int8 */
     TYPING_FLOAT,    /* integers and bools become float32 */
     TYPING_BITS,     /* floats are refused */
+    TYPING_INTEGER,  /* floats are refused, and bools become int8 */
     TYPING_TEST,     /* the result is bool */
     TYPING_LOGIC,    /* everything becomes bool */
     TYPING_SELECT,   /* the first operand becomes bool */
@@ -30,6 +31,7 @@ enum typing {
 #define TYPES_COUNTING TYPES_NO_BOOL
 #define TYPES_FLOAT(floats, bools, words, integers) floats
 #define TYPES_BITS(floats, bools, words, integers) bools words integers
+#define TYPES_INTEGER(floats, bools, words, integers) words integers
 #define TYPES_TEST TYPES_ANY
 #define TYPES_LOGIC(floats, bools, words, integers) bools
 #define TYPES_SELECT TYPES_ANY

@@ -57,6 +57,10 @@ X(BITWISE_AND, "bitwise_and", "x, y", BITS, 1, 0, a & b, "", "x & y, for integer
 X(BITWISE_OR, "bitwise_or", "x, y", BITS, 1, 0, a | b, "", "x | y, for integers and bools.") \
 X(BITWISE_XOR, "bitwise_xor", "x, y", BITS, 1, 0, a ^ b, "", "x ^ y, for integers and bools.") \
 X(BITWISE_INVERT, "bitwise_invert", "x", BITS, 1, 0, U(a) ^ U((T)-1), "", "~x, for integers and bools.") \
+X(BITWISE_LEFT_SHIFT, "bitwise_left_shift", "x, y", INTEGER, 1, 0, U(b) < 64 ? U(a) << U(b) : 0, "", \
+  "x << y, for integers. A negative y shifts every bit out.") \
+X(BITWISE_RIGHT_SHIFT, "bitwise_right_shift", "x, y", INTEGER, 1, 0, shift_right(U(a), U(b), IS_NEGATIVE(a)), "", \
+  "x >> y, for integers; the sign stays. A negative y shifts every bit out.") \
 X(WHERE, "where", "condition, x, y", SELECT, 1, a ? b : c, a ? b : c, \
   "0, where(condition, g, 0), where(condition, 0, g)", "x where the condition is non-zero, else y.") \
 X(ABS, "abs", "x", ANY, 1, R(fabs)(a), IS_NEGATIVE(a) ? 0 - U(a) : U(a), "g * sign(x)", "The magnitude.") \

@@ -25,6 +25,11 @@ SHARED uint64_t integer_power(uint64_t base, uint64_t exponent) {
     return power;
 }
 
+SHARED uint64_t shift_right(uint64_t x, uint64_t count, bool is_negative) {
+    uint64_t sign = 0 - U(is_negative);
+    return count < 64 ? ((x ^ sign) >> count) ^ sign : sign;
+}
+
 /* An unsigned number of the same width that sorts as wanted. */
 SHARED uint64_t integer_sort_key(uint64_t x, unsigned bytes, bool is_signed, bool descending) {
     uint64_t top = U(1) << (8 * bytes - 1), all = top + (top - 1);

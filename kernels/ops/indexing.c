@@ -30,30 +30,12 @@ static struct value scattered_values(struct trace *t, struct value x, struct val
                 value_from_extents(t, &flat));
 }
 
-/* Indices in the padding add zeros, or copy the last real slice again. */
 static struct value scatter(struct trace *t, const struct value *args, enum scattering how) {
     struct value x = value_like(t, value_beside(t, args[0], args[2]), args[0]);
     int axis = trace_axis(t, arg_int(args[3]), x.node->is.shape.rank);
     struct value indices = trace_indices_into(t, args[1], x, axis),
                  values = scattered_values(t, x, indices, args[2], axis);
-    indices = lengths_flatten(t, indices);
-    struct extents slices = trace_taken(t, x, indices, axis), own = value_extents(t, values);
-    slices = extents_broadcast(t, &slices, &own);
-    struct node *at = value_cut(indices.node, &(struct extents){1, {slices.axis[axis]}}),
-                *changes = value_cut(values.node, &slices);
-    if (slices.axis[axis].length && how == SCATTER_ADD) {
-        struct number zero =
-            dtype_is_float(changes->is.dtype) ? number_from_real(-0.0) : number_from_whole(0);
-        changes = extents_fill(t, changes, &slices, 1U << axis,
-                               graph_number(&t->graph, zero, (struct reading){changes->is.dtype}));
-    } else if (slices.axis[axis].length) {
-        struct node *steps = lengths_steps(t, slices.axis[axis]);
-        at = trace_take(at, steps, 0);
-        changes = trace_take(changes, steps, axis);
-    }
-    slices.axis[axis] = value_extents(t, x).axis[axis];
-    return value_with(t, value_of(trace_scatter(t, value_cut(x.node, &slices), axis, at, changes, how)),
-                      &slices);
+    return trace_scatter(t, x, axis, lengths_flatten(t, indices), values, how);
 }
 
 static struct value build_index_add(struct trace *t, const struct value *args) {

@@ -169,6 +169,20 @@ static struct value build_stack(struct trace *t, const struct value *args) {
     return join(t, args, true);
 }
 
+static struct value build_unstack(struct trace *t, const struct value *args) {
+    struct value x = value_as_tensor(t, args[0]);
+    int rank = (int)x.node->is.shape.rank, axis = trace_axis(t, arg_int(args[1]), rank);
+    x = value_fixed(t, x, 1U << axis);
+    int64_t count = x.node->is.shape.dim[axis];
+    if (count > MAX_OPERATIONS - t->operations)
+        trace_fail(t, ERR_TOO_LARGE, "%lld slices are past the limit of %d operations once expanded",
+                   (long long)count, MAX_OPERATIONS);
+    t->operations += (int)count;
+    struct value *slices = TRACE_ARRAY(t, count, struct value);
+    for (int i = 0; i < count; i++) slices[i] = trace_slice_at(t, x, axis, i);
+    return value_from_items(t, slices, (int)count);
+}
+
 /* Each element's column less its row. */
 static struct value build_diagonals(struct trace *t, const struct value *args) {
     struct shape shape = value_describe(t, args[0]).type.shape;
@@ -217,6 +231,8 @@ const struct op_row shape_ops[] = {
      "{\"tensors\": [[1, 2], [3]]}", .build = build_concat, .padded = padded_by_builder},
     {"stack", "tensors: tensors, axis: int = 0", "Joins tensors of one shape along a new axis.",
      "{\"tensors\": [[1, 2], [3, 4]]}", .build = build_stack, .padded = padded_by_builder},
+    {"unstack", "x, axis: int = 0", "The slices of x along the axis, as a tuple.", MATRIX "}",
+     .build = build_unstack, .padded = padded_by_builder},
     {"tril", "x, k: whole = 0", "x with zeros above its kth diagonal.", MATRIX "}",
      "where(_diagonals(x) <= k, x, False)"},
     {"triu", "x, k: whole = 0", "x with zeros below its kth diagonal.", MATRIX "}",

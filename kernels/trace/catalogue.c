@@ -87,6 +87,8 @@ static const char *formula_example(enum formula formula) {
     if (formula == F_ATANH) return "{\"x\": [0, 0.5]}";
     if (info->typing == TYPING_BITS || info->typing == TYPING_LOGIC)
         return unary ? "{\"x\": [true, false]}" : "{\"x\": [true, false], \"y\": [true, true]}";
+    if (info->typing == TYPING_INTEGER)
+        return "{\"x\": {\"dtype\": \"int32\", \"data\": [12, -5]}, \"y\": 2}";
     if (!unary) return "{\"x\": [2, 3], \"y\": [2, 0.5]}";
     return info->typing == TYPING_FLOAT ? "{\"x\": [0.5, 1]}" : "{\"x\": [-1.5, 0, 2.5]}";
 }

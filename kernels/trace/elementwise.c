@@ -9,10 +9,10 @@ static struct reading operand_reading(struct trace *t, enum typing typing, const
     if (typing == TYPING_WORD) return (struct reading){DT_U64};
     if (typing == TYPING_FLOAT) return value_common_float(t, args, count);
     struct reading as = typing == TYPING_SELECT ? value_common(t, args + 1, 2) : value_common(t, args, count);
-    if (typing == TYPING_COUNTING && as.dtype == DT_BOOL) as.dtype = DT_I8;
+    if ((typing == TYPING_COUNTING || typing == TYPING_INTEGER) && as.dtype == DT_BOOL) as.dtype = DT_I8;
     if (typing == TYPING_NO_BOOL && as.dtype == DT_BOOL)
         trace_fail(t, ERR_DTYPE, "does not take bools; use ^ or ~, or convert them with astype");
-    if (typing == TYPING_BITS && dtype_is_float(as.dtype))
+    if ((typing == TYPING_BITS || typing == TYPING_INTEGER) && dtype_is_float(as.dtype))
         trace_fail(t, ERR_DTYPE, "needs integers or bools, not %s%s", dtype_name(as.dtype),
                    as.by_default ? ", which untyped data is; give it a dtype"
                                  : "; put brackets around comparisons");

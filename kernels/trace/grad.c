@@ -170,10 +170,21 @@ static struct node *inserted_part(const struct node *insert, struct node *whole)
     return view_node(&(struct view){node_source(whole), insert->in[1]->is.shape, insert->is.layout});
 }
 
+static struct node *without_part(const struct node *insert, struct node *whole) {
+    return graph_insert(graph_distinct_copy(whole, false), &insert->is.layout,
+                        graph_fill(whole->graph, whole->is.dtype, 0, &insert->in[1]->is.shape));
+}
+
 static void through_insertion(struct backward *b, struct node *node, struct flow flow) {
     struct node *before = node->in[0], *piece = node->in[1];
     flow = (struct flow){view_dense(flow.gradient, false), flow.used ? view_dense(flow.used, false) : NULL};
-    if (wants_gradient(b, before)) accumulate(b, before, flow); /* pieces do not overlap */
+    if (wants_gradient(b, before) && node->is.index) { /* the pieces of a blank do not overlap */
+        accumulate(b, before, flow);
+    } else if (wants_gradient(b, before)) {
+        struct node *used = flow.used ? flow.used : graph_fill(node->graph, DT_BOOL, true, &node->is.shape);
+        b->is_selection = true;
+        accumulate(b, before, (struct flow){without_part(node, flow.gradient), without_part(node, used)});
+    }
     if (wants_gradient(b, piece))
         accumulate(b, piece,
                    (struct flow){inserted_part(node, flow.gradient),

@@ -13,16 +13,8 @@ enum { LONGEST_CHAIN = 32 };
 struct chain {
     const struct scattered *links[LONGEST_CHAIN]; /* the last first */
     int length, operand;
+    struct node *sorted, *slices; /* all their indices, and what becomes of the slices there */
 };
-
-struct node *trace_scatter(struct trace *t, struct node *x, int axis, struct node *indices,
-                           struct node *values, enum scattering how) {
-    struct node *result = scatter_along(x, axis, indices, values, how);
-    if (result != x)
-        TRACE_PUSH(t, t->scatters,
-                   (struct scattered){result, x, indices, values, axis, how, t->graph.attempt.at});
-    return result;
-}
 
 static struct node *root_of(const struct chain *chain) {
     return chain->links[chain->length - 1]->x;
@@ -32,6 +24,77 @@ static size_t bytes_of(const struct node *node) {
     return (size_t)node_count(node) * dtype_size(node->is.dtype);
 }
 
+/* As [all before the link's axes, those axes, all after them]. */
+static struct node *around(const struct scattered *link, struct node *x) {
+    const struct shape *shape = &x->is.shape;
+    return view_reshape(x, SHAPE(shape_product(shape, 0, link->axis),
+                                 shape_product(shape, link->axis, link->axis + link->span),
+                                 shape_product(shape, link->axis + link->span, shape->rank)));
+}
+
+bool trace_may_patch(const struct trace *t, const struct node *x, const struct node *result) {
+    return t->request->takes_patches && result != x && shape_equal(&x->is.shape, &result->is.shape) &&
+           bytes_of(x) >= SMALLEST_PATCHED;
+}
+
+/* Indices in the padding add zeros, or copy the last real slice again. */
+struct value trace_scatter(struct trace *t, struct value x, int axis, struct value indices,
+                           struct value values, enum scattering how) {
+    struct extents slices = trace_taken(t, x, indices, axis), own = value_extents(t, values);
+    slices = extents_broadcast(t, &slices, &own);
+    struct node *at = value_cut(indices.node, &(struct extents){1, {slices.axis[axis]}}),
+                *changes = value_cut(values.node, &slices);
+    if (slices.axis[axis].length && how == SCATTER_ADD) {
+        struct number zero =
+            dtype_is_float(changes->is.dtype) ? number_from_real(-0.0) : number_from_whole(0);
+        changes = extents_fill(t, changes, &slices, 1U << axis,
+                               graph_number(&t->graph, zero, (struct reading){changes->is.dtype}));
+    } else if (slices.axis[axis].length) {
+        struct node *steps = lengths_steps(t, slices.axis[axis]);
+        at = trace_take(at, steps, 0);
+        changes = trace_take(changes, steps, axis);
+    }
+    slices.axis[axis] = value_extents(t, x).axis[axis];
+    struct node *result = scatter_along(value_cut(x.node, &slices), axis, at, changes, how);
+    if (trace_may_patch(t, x.node, result))
+        TRACE_PUSH(
+            t, t->scatters,
+            (struct scattered){result, x.node, at, axis, 1, .how = how, changes, .at = t->graph.attempt.at});
+    return value_with(t, value_of(result), &slices);
+}
+
+static bool is_in_order(const struct chain *chain) {
+    return chain->length == 1 && chain->links[0]->is_ascending;
+}
+
+static struct node *sorted_indices(const struct chain *chain) {
+    struct node *pieces[LONGEST_CHAIN];
+    assert(chain->length > 0);
+    for (int i = 0; i < chain->length; i++) pieces[i] = graph_cast(chain->links[i]->indices, DT_U64);
+    struct node *all = chain->length > 1 ? graph_concat(pieces, chain->length, 0) : *pieces;
+    return is_in_order(chain) ? all : sort_rows(all, node_count(all), false).values;
+}
+
+static struct node *changed_slices(struct trace *t, const struct chain *chain) {
+    const struct scattered *link = chain->links[0];
+    struct node *slices = trace_take(around(link, root_of(chain)), graph_cast(chain->sorted, DT_I64), 1);
+    if (is_in_order(chain)) return around(link, link->rule(t, slices, link->context));
+    for (int i = chain->length; i--;) {
+        link = chain->links[i];
+        struct node *up_to = graph_search(chain->sorted, graph_cast(link->indices, DT_U64)),
+                    *at = graph_map(F_SUBTRACT, up_to, graph_whole(up_to, 1), NULL);
+        struct node *values =
+            link->rule ? link->rule(t, trace_take(slices, at, 1), link->context) : link->values;
+        slices = scatter_along(slices, 1, at, around(link, values), link->how);
+    }
+    return slices;
+}
+
+static void speak_for(struct trace *t, const struct chain *chain) {
+    t->graph.attempt.at = chain->links[0]->at;
+    t->graph.attempt.subject = chain->links[0]->result->op;
+}
+
 /* NULL unless the node is the end of a chain that changes at most half of a large tensor. */
 static const struct chain *find_chain(struct trace *t, const struct scattered *const *by_result,
                                       struct node *node) {
@@ -39,17 +102,22 @@ static const struct chain *find_chain(struct trace *t, const struct scattered *c
     double changed = 0;
     for (const struct scattered *link; chain.length < LONGEST_CHAIN && (link = by_result[node->id]);
          node = link->x) {
-        if (chain.length && link->axis != chain.links[0]->axis) return NULL;
+        if (chain.length && (link->axis != chain.links[0]->axis || link->span != chain.links[0]->span))
+            return NULL;
         chain.links[chain.length++] = link;
-        changed += (double)bytes_of(link->values) + (double)node_count(link->indices) * sizeof(int64_t);
+        int64_t slices = shape_product(&link->x->is.shape, link->axis, link->axis + link->span);
+        changed += (double)node_count(link->indices) *
+                   ((double)bytes_of(link->x) / (double)slices + sizeof(int64_t));
     }
-    if (!chain.length || bytes_of(node) < SMALLEST_PATCHED || 2 * changed > (double)bytes_of(node))
-        return NULL;
+    if (!chain.length || 2 * changed > (double)bytes_of(node)) return NULL;
     while (t->stored[chain.operand] != node)
         if (++chain.operand == program_operand_count(t->request->program)) return NULL;
     if (t->latitude->operands[chain.operand].is_copied) return NULL;
     struct chain *found = TRACE_ARRAY(t, 1, struct chain);
     *found = chain;
+    speak_for(t, found);
+    found->sorted = sorted_indices(found);
+    found->slices = changed_slices(t, found);
     return found;
 }
 
@@ -60,8 +128,7 @@ static const bool *find_needed(struct trace *t, const struct chain *const *chain
         const struct traced_result *result = &t->results.items[i];
         if (!chains[i] || result->node) needed[result->value.node->id] = true;
         if (result->count) needed[result->count->id] = true;
-        for (int j = 0; chains[i] && j < chains[i]->length; j++)
-            needed[chains[i]->links[j]->indices->id] = needed[chains[i]->links[j]->values->id] = true;
+        if (chains[i]) needed[chains[i]->sorted->id] = needed[chains[i]->slices->id] = true;
     }
     for (int id = t->graph.nodes.count; id--;) {
         const struct node *node = t->graph.nodes.items[id];
@@ -77,41 +144,19 @@ static bool is_read(const struct chain *chain, const bool *needed) {
     return false;
 }
 
-static struct node *sorted_indices(const struct chain *chain) {
-    struct node *pieces[LONGEST_CHAIN];
-    assert(chain->length > 0);
-    for (int i = 0; i < chain->length; i++) pieces[i] = graph_cast(chain->links[i]->indices, DT_U64);
-    struct node *all = chain->length > 1 ? graph_concat(pieces, chain->length, 0) : *pieces;
-    return sort_rows(all, node_count(all), false).values;
-}
-
-static struct node *changed_slices(const struct chain *chain, struct node *sorted) {
-    int axis = chain->links[0]->axis;
-    struct node *slices = trace_take(view_around(root_of(chain), axis), graph_cast(sorted, DT_I64), 1);
-    for (int i = chain->length; i--;) {
-        const struct scattered *link = chain->links[i];
-        struct node *up_to = graph_search(sorted, graph_cast(link->indices, DT_U64));
-        slices = scatter_along(slices, 1, graph_map(F_SUBTRACT, up_to, graph_whole(up_to, 1), NULL),
-                               view_around(link->values, axis), link->how);
-    }
-    return slices;
-}
-
 static void make_patch(struct trace *t, int result, const struct chain *chain) {
-    struct node *sorted = sorted_indices(chain);
     struct patch patch = {chain->operand, t->results.items[result].kept,
                           t->request->program->stores.count + t->patches.count, t->graph.attempt.at.line};
     struct traced_result *changed = &t->results.items[result];
     if (changed->value.padded && extents_padded_axes(changed->value.padded) != 1U << chain->links[0]->axis)
         trace_without_padding(t); /* a slice has none */
-    *changed = result_kept_as_it_is(t, changed->name, changed_slices(chain, sorted), patch.slices);
-    TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "", sorted, patch.indices));
+    *changed = result_kept_as_it_is(t, changed->name, chain->slices, patch.slices);
+    TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "", chain->sorted, patch.indices));
     TRACE_PUSH(t, t->patches, patch);
 }
 
 void trace_find_patches(struct trace *t) {
-    if (!t->request->takes_patches || !t->scatters.count || !program_operand_count(t->request->program))
-        return;
+    if (!t->scatters.count || !program_operand_count(t->request->program)) return;
     t->graph.is_traced = true;
     int count = t->results.count;
     const struct scattered **by_result = TRACE_ARRAY(t, t->graph.nodes.count, const struct scattered *);
@@ -125,8 +170,7 @@ void trace_find_patches(struct trace *t) {
     for (int i = 0; i < count; i++) {
         if (!chains[i]) continue;
         const struct node *root = root_of(chains[i]);
-        t->graph.attempt.at = chains[i]->links[0]->at;
-        t->graph.attempt.subject = chains[i]->links[0]->result->op;
+        speak_for(t, chains[i]);
         if (is_read(chains[i], needed))
             graph_remark(
                 &t->graph,

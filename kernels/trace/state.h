@@ -122,11 +122,18 @@ struct shortcut {
     const void *context;
 };
 
-/* A call of trace_scatter. */
+/* Gives what some slices of a tensor become, from what they were. */
+typedef struct node *slices_rule(struct trace *t, struct node *slices, const void *context);
+
+/* A change of the slices of x at some indices, which run through `span` axes from `axis` on. */
 struct scattered {
-    struct node *result, *x, *indices, *values;
-    int axis;
+    struct node *result, *x, *indices;
+    int axis, span;
+    bool is_ascending;
     enum scattering how;
+    struct node *values; /* or NULL if a rule gives them */
+    slices_rule *rule;
+    const void *context;
     struct location at;
 };
 

@@ -1,5 +1,5 @@
 /* x[...], with NumPy's meaning. Integers and slices make a view; index tensors and masks make one gather. */
-#include "kernels/trace/trace.h"
+#include "kernels/trace/subscript.h"
 
 #include <stdio.h>
 
@@ -7,8 +7,7 @@
 struct choice {
     struct value indices[MAX_RANK];
     int axes[MAX_RANK], count;
-    int first_axis; /* where NumPy puts their axes in the result; -1 until an index or an integer is seen */
-    bool interrupted, apart;
+    struct placement placement;
 };
 
 static noreturn void refuse_empty_axis(struct trace *t) {
@@ -104,7 +103,7 @@ struct value trace_take_along(struct trace *t, struct value x, struct value give
         &result);
 }
 
-static bool is_mask(struct trace *t, struct value subscript) {
+bool subscript_is_mask(struct trace *t, struct value subscript) {
     if (subscript.kind < VALUE_SCALAR) return false;
     struct description description = value_describe(t, subscript);
     return description.type.dtype == DT_NONE ? description.kind == NUMBER_BOOL
@@ -116,13 +115,33 @@ static int axes_taken(struct trace *t, struct value subscript) {
     if (subscript.kind == VALUE_STRING) trace_fail(t, ERR_ARGUMENT, "a string is not an index");
     if (subscript.kind == VALUE_LIST && subscript.list->is_tuple)
         trace_fail(t, ERR_ARGUMENT, "a tuple is not an index; write x[i, j], or a list of indices");
-    if (!is_mask(t, subscript)) return 1;
+    if (!subscript_is_mask(t, subscript)) return 1;
     int64_t rank = value_describe(t, subscript).type.shape.rank;
     if (!rank) trace_fail(t, ERR_ARGUMENT, "a mask needs at least one axis");
     return (int)rank;
 }
 
-static int64_t fixed_index(struct trace *t, struct value subscript, int64_t extent) {
+int subscript_spare_axes(struct trace *t, struct value x, const struct value *subscripts, int count) {
+    int spare_axes = (int)x.node->is.shape.rank, ellipses = 0;
+    for (int i = 0; i < count; i++) {
+        spare_axes -= axes_taken(t, subscripts[i]);
+        ellipses += subscripts[i].kind == VALUE_ELLIPSIS;
+    }
+    if (spare_axes < 0)
+        trace_fail(t, ERR_ARGUMENT, "too many indices for shape %s", SHAPE_TEXT(&x.node->is.shape));
+    if (ellipses > 1) trace_fail(t, ERR_ARGUMENT, "a subscript may hold ... only once");
+    return spare_axes;
+}
+
+void placement_note(struct placement *placement, struct value subscript, int axis) {
+    bool chooses = subscript.kind >= VALUE_SCALAR;
+    if (chooses && !placement->has_begun) placement->axis = axis;
+    if (chooses && placement->is_interrupted) placement->axis = 0;
+    placement->is_interrupted |= !chooses && placement->has_begun;
+    placement->has_begun |= chooses;
+}
+
+int64_t subscript_position(struct trace *t, struct value subscript, int64_t extent) {
     int64_t index = value_pin_int(t, subscript, "an index");
     if (index < -extent || index >= extent)
         trace_fail(t, ERR_INDEX, "index %lld is out of range for an axis of %lld", (long long)index,
@@ -157,8 +176,7 @@ static struct value merge_masked_axes(struct trace *t, struct value x, int axis,
     return value_of(view_reshape(whole, &merged.shape));
 }
 
-/* Whether a literal index is at the same position in each request. */
-static bool is_fixed_index(struct trace *t, struct value index, struct extent extent) {
+bool subscript_is_fixed(struct trace *t, struct value index, struct extent extent) {
     if (index.kind != VALUE_SCALAR || index.scalar->cell >= 0) return false;
     if (!extent.length) return true;
     int64_t at = value_pin_int(t, index, "an index");
@@ -178,13 +196,9 @@ static struct value apply_subscript(struct trace *t, struct value x, struct valu
         return value_with(t, value_of(view_node(&view)), &extents);
     }
     if (subscript.kind == VALUE_SLICE) return trace_slice(t, x, (*axis)++, subscript.list->items);
-    if (is_fixed_index(t, subscript, extents.axis[*axis])) {
-        view.layout.offset += fixed_index(t, subscript, view.shape.dim[*axis]) * view.layout.stride[*axis];
-        view_remove_axis(&view, *axis);
-        extents_remove(&extents, *axis);
-        return value_with(t, value_of(view_node(&view)), &extents);
-    }
-    if (is_mask(t, subscript)) {
+    if (subscript_is_fixed(t, subscript, extents.axis[*axis]))
+        return trace_slice_at(t, x, *axis, subscript_position(t, subscript, view.shape.dim[*axis]));
+    if (subscript_is_mask(t, subscript)) {
         x = merge_masked_axes(t, x, *axis, &subscript);
         choice->indices[choice->count] = trace_nonzero(t, subscript.node);
     } else { /* a scalar input is data too, so that requests for different rows can run as one */
@@ -197,7 +211,7 @@ static struct value apply_subscript(struct trace *t, struct value x, struct valu
 static struct value apply_choice(struct trace *t, struct value x, const struct choice *choice) {
     struct view from = view_of(x.node);
     struct extents extents = value_extents(t, x);
-    int axis = choice->apart ? 0 : choice->first_axis;
+    int axis = choice->placement.axis;
     struct value chosen = choice->indices[0];
     int64_t step = from.layout.stride[choice->axes[0]];
     if (choice->count > 1) { /* together they make one offset */
@@ -220,7 +234,7 @@ static struct value apply_choice(struct trace *t, struct value x, const struct c
 }
 
 static struct value subscript_list(struct trace *t, const struct list *list, struct value subscript) {
-    if (subscript.kind == VALUE_SCALAR) return list->items[fixed_index(t, subscript, list->count)];
+    if (subscript.kind == VALUE_SCALAR) return list->items[subscript_position(t, subscript, list->count)];
     for (int i = 0; i < subscript.list->count; i++)
         if (scalar_varies(subscript.list->items[i])) scalar_pin(t, subscript.list->items[i].scalar);
     struct view kept =
@@ -240,21 +254,10 @@ struct value trace_subscript(struct trace *t, struct value indexed, const struct
          (subscripts[0].kind == VALUE_SLICE && indexed.list->count <= MAX_RANK)))
         return subscript_list(t, indexed.list, subscripts[0]);
     struct value x = value_as_tensor(t, indexed);
-    int spare_axes = (int)x.node->is.shape.rank, ellipses = 0;
-    for (int i = 0; i < count; i++) {
-        spare_axes -= axes_taken(t, subscripts[i]);
-        ellipses += subscripts[i].kind == VALUE_ELLIPSIS;
-    }
-    if (spare_axes < 0)
-        trace_fail(t, ERR_ARGUMENT, "too many indices for shape %s", SHAPE_TEXT(&x.node->is.shape));
-    if (ellipses > 1) trace_fail(t, ERR_ARGUMENT, "a subscript may hold ... only once");
-
-    struct choice choice = {.first_axis = -1};
+    int spare_axes = subscript_spare_axes(t, x, subscripts, count);
+    struct choice choice = {0};
     for (int i = 0, axis = 0; i < count; i++) {
-        bool chooses = subscripts[i].kind >= VALUE_SCALAR;
-        choice.apart |= chooses && choice.interrupted;
-        choice.interrupted |= !chooses && choice.first_axis >= 0;
-        if (chooses && choice.first_axis < 0) choice.first_axis = axis;
+        placement_note(&choice.placement, subscripts[i], axis);
         if (subscripts[i].kind == VALUE_ELLIPSIS)
             axis += spare_axes;
         else

@@ -114,16 +114,35 @@ struct value trace_take_along(struct trace *t, struct value x, struct value give
 /* slice.c */
 /* How many steps from `low` on stay below `high`. */
 struct value trace_count_between(struct trace *t, struct value low, struct value high, int64_t step);
-/* With those three bounds. */
+/* Evenly spaced positions along an axis, all in range. */
+struct slice {
+    struct value start; /* a scalar, or a tensor of rank 0 */
+    int64_t step;
+    struct extent extent;
+};
+static inline bool slice_is_view(struct slice slice) {
+    return slice.start.kind == VALUE_SCALAR && slice.start.scalar->cell < 0;
+}
+struct slice slice_between(struct trace *t, struct extent along, const struct value *bounds); /* three */
+struct node *slice_positions(struct trace *t, struct slice slice); /* the last repeats in any padding */
+struct value slice_read(struct trace *t, struct value x, int axis, struct slice slice);
 struct value trace_slice(struct trace *t, struct value x, int axis, const struct value *bounds);
+struct value trace_slice_at(struct trace *t, struct value x, int axis, int64_t position); /* less the axis */
+
+/* assignment.c */
+/* What x becomes by `x[subscripts] = value`, or by `x[subscripts] op= value` if there is an update. */
+struct value trace_assign(struct trace *t, struct value x, const struct value *subscripts, int count,
+                          const struct op *update, struct value value);
 
 /* compaction.c: the flat positions where a bool tensor holds. */
 struct value trace_nonzero(struct trace *t, struct node *mask);
 
 /* patch.c */
 /* As scatter_along, for a change that the program itself makes, and that may thus become a patch. */
-struct node *trace_scatter(struct trace *t, struct node *x, int axis, struct node *indices,
-                           struct node *values, enum scattering how);
+struct value trace_scatter(struct trace *t, struct value x, int axis, struct value indices,
+                           struct value values, enum scattering how);
+/* Whether such a change of x is worth a place in the trace's `scatters`. */
+bool trace_may_patch(const struct trace *t, const struct node *x, const struct node *result);
 void trace_find_patches(struct trace *t); /* before planning */
 
 /* movement.c */

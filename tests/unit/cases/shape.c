@@ -33,5 +33,9 @@ const struct op_case shape_cases[] = {
     {"as_strided", "as_strided(x, [2, 3], [-1, 2], 1)", TABLE, "int16 [[2, 4, 6], [1, 3, 5]]"},
     {"as_strided reads row-major", "as_strided(x.T, [2], [1])", TABLE, "int16 [1, 4]"},
     {"as_strided reaches outside", "as_strided(x, [3], [3])", TABLE, "reaches element 6", ERR_INDEX},
+    {"unstack", "a, b = unstack(x); c = unstack(x, -1)[2]; d, e, f = a, b, c",
+     "x = int8 [[1, 2, 3], [4, 5, 6]]", "int8 [1, 2, 3]; int8 [4, 5, 6]; int8 [3, 6]"},
+    {"unstack of a huge axis", "unstack(zeros([10 ** 12]))", NULL, "slices are past the limit",
+     ERR_TOO_LARGE},
     {0},
 };

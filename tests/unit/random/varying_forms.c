@@ -44,6 +44,8 @@ const struct varying_form varying_forms[] = {
     {"concat([$x[:1], $x])"},
     {"concat([$x, $y, $z], $a)", true},
     {"stack([$x, $y], $a)"},
+    {"unstack($x, $a)[1]", true},
+    {"astype(bitwise_right_shift(bitwise_left_shift(" WHOLE("$x") ", 3), abs(i[0])), 'float64')"},
     {"tril($x, $k)"},
     {"triu($x, $x.shape[-1] - k)"},
     {"as_strided($x, [2, 2], [1, 1])", true},
