@@ -62,18 +62,7 @@ static struct value build_transpose(struct trace *t, const struct value *args) {
 }
 
 static struct value build_broadcast_to(struct trace *t, const struct value *args) {
-    struct extents own = value_extents(t, args[0]), wanted = arg_extents(t, args[1]);
-    for (int back = 1; back <= LESSER(own.rank, wanted.rank); back++) {
-        struct extent *extent = &wanted.axis[wanted.rank - back];
-        if (own.axis[own.rank - back].capacity != 1)
-            *extent = extent_agree(t, *extent, own.axis[own.rank - back]);
-    }
-    struct node *x = value_tensor(t, value_conform(t, args[0], &wanted));
-    struct shape shape = extents_shape(&wanted), both;
-    if (!shape_broadcast(&x->is.shape, &shape, &both) || !shape_equal(&both, &shape))
-        trace_fail(t, ERR_SHAPE, "shape %s does not broadcast to %s", SHAPE_TEXT(&x->is.shape),
-                   SHAPE_TEXT(&shape));
-    return value_with(t, value_of(view_broadcast(x, &shape)), &wanted);
+    return lengths_broadcast_to(t, args[0], arg_extents(t, args[1]));
 }
 
 static struct value build_expand_dims(struct trace *t, const struct value *args) {

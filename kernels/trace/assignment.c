@@ -220,10 +220,8 @@ static struct node *change_slices(struct trace *t, struct node *slices, const vo
     struct shape shape = extents_shape(&inner->slices);
     struct value changed =
         apply(t, value_with(t, value_of(view_reshape(slices, &shape)), &inner->slices), &inner->change);
-    struct extent count = value_extents(t, changed).axis[inner->axis];
-    if (!count.length) return changed.node;
-    struct extent all = {inner->slices.axis[inner->axis].capacity, count.length};
-    return trace_take(changed.node, lengths_steps(t, all), inner->axis);
+    struct extent count = inner->slices.axis[inner->axis];
+    return count.length ? trace_take(changed.node, lengths_steps(t, count), inner->axis) : changed.node;
 }
 
 /* Describes the change by whole slices along its first axis, so that a stored tensor can take it in place. */

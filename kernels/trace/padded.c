@@ -104,6 +104,21 @@ struct extents lengths_broadcast(struct trace *t, struct value *values, int coun
     return all;
 }
 
+struct value lengths_broadcast_to(struct trace *t, struct value value, struct extents wanted) {
+    struct extents own = value_extents(t, value);
+    for (int back = 1; back <= LESSER(own.rank, wanted.rank); back++) {
+        struct extent *extent = &wanted.axis[wanted.rank - back];
+        if (own.axis[own.rank - back].capacity != 1)
+            *extent = extent_agree(t, *extent, own.axis[own.rank - back]);
+    }
+    struct node *x = value_tensor(t, value_conform(t, value, &wanted));
+    struct shape shape = extents_shape(&wanted), both;
+    if (!shape_broadcast(&x->is.shape, &shape, &both) || !shape_equal(&both, &shape))
+        trace_fail(t, ERR_SHAPE, "shape %s does not broadcast to %s", SHAPE_TEXT(&x->is.shape),
+                   SHAPE_TEXT(&shape));
+    return value_with(t, value_of(view_broadcast(x, &shape)), &wanted);
+}
+
 struct value padded_elementwise(struct trace *t, const struct op *op, struct value *args) {
     struct extents extents = lengths_broadcast(t, args, op->parameter_count);
     return value_with(t, op->row.build(t, args), &extents);

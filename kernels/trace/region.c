@@ -109,10 +109,6 @@ static void turn_mask_into_indices(struct trace *t, struct region *region, int f
     }
 }
 
-static struct value broadcast(struct trace *t, struct value x, const struct extents *extents) {
-    return CALL(t, "broadcast_to", x, value_from_extents(t, extents));
-}
-
 /* Makes vectors of the indices, and returns the extents that they broadcast to. */
 static struct extents flatten_indices(struct trace *t, struct region *region) {
     struct extents all = {0};
@@ -126,7 +122,7 @@ static struct extents flatten_indices(struct trace *t, struct region *region) {
     }
     for (int axis = 0; axis < MAX_RANK; axis++)
         if (region->chosen >> axis & 1)
-            region->indices[axis] = lengths_flatten(t, broadcast(t, region->indices[axis], &all));
+            region->indices[axis] = lengths_flatten(t, lengths_broadcast_to(t, region->indices[axis], all));
     return all;
 }
 
@@ -139,7 +135,7 @@ static struct value fit(struct trace *t, struct value assigned, const struct ext
         !(shape_broadcast(&assigned.node->is.shape, &wanted, &both) && shape_equal(&both, &wanted)))
         trace_fail(t, ERR_SHAPE, "a value of shape %s cannot be assigned to elements of shape %s",
                    SHAPE_TEXT(&given), SHAPE_TEXT(&wanted));
-    return broadcast(t, assigned, read);
+    return lengths_broadcast_to(t, assigned, *read);
 }
 
 /* From the axes that would be read to the tensor's own. */
@@ -172,7 +168,8 @@ static struct value fit_to_indices(struct trace *t, struct survey *s, struct val
     int first = first_axis_of(s->region.chosen);
     insert_read_axis(t, s, first, value_extents(t, s->region.indices[first]).axis[0]);
     assigned = fit(t, assigned, &read);
-    return own.rank == 1 ? assigned : CALL(t, "reshape", assigned, value_from_extents(t, &s->read));
+    if (own.rank == 1) return assigned;
+    return lengths_broadcast_to(t, CALL(t, "reshape", assigned, value_from_extents(t, &s->read)), s->read);
 }
 
 struct region region_of(struct trace *t, struct value x, const struct value *subscripts, int count,
@@ -183,6 +180,14 @@ struct region region_of(struct trace *t, struct value x, const struct value *sub
     assigned =
         s.choosers && !s.region.mask.kind ? fit_to_indices(t, &s, assigned) : fit(t, assigned, &s.read);
     s.region.value = arrange(t, &s, assigned);
+    struct extents agreed = value_extents(t, s.region.value);
+    for (int axis = 0; axis < agreed.rank; axis++) {
+        s.region.slices[axis].extent = agreed.axis[axis];
+        if (s.region.chosen >> axis & 1)
+            s.region.indices[axis] =
+                value_with(t, s.region.indices[axis],
+                           &(struct extents){1, {agreed.axis[first_axis_of(s.region.chosen)]}});
+    }
     return s.region;
 }
 

@@ -21,6 +21,7 @@ struct value trace_definition(struct trace *t, const struct op *op, const struct
 /* Makes them all bare, at capacities that broadcast. Returns their result's extents, or none if none is
  * padded. */
 struct extents lengths_broadcast(struct trace *t, struct value *values, int count);
+struct value lengths_broadcast_to(struct trace *t, struct value value, struct extents wanted);
 /* As graph_reduce. */
 struct value lengths_reduce(struct trace *t, enum formula formula, struct value x, unsigned axes);
 /* Two rules. The builder itself sees to the lengths; or it works element by element, with broadcasting. */
