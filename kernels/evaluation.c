@@ -31,6 +31,13 @@ bool evaluation_give_up_padding(struct evaluation *e) {
     return e->request.is_exact = true;
 }
 
+int evaluation_count_to_carry(const struct evaluation *e) {
+    const struct plan *plan = &e->piece->plan;
+    int count = plan->kept_count;
+    for (int i = 0; i < plan->results.count; i++) count -= plan->results.items[i].extends >= 0;
+    return count;
+}
+
 bool evaluation_carry(struct evaluation *e, struct carried kept, struct error *err) {
     struct carried *grown = host_resize(e->carried, ((size_t)e->carried_count + 1) * sizeof *grown);
     if (!grown && e->release) e->release(kept.owner);

@@ -5,7 +5,7 @@
  *     while (evaluation_plan(e, ...)) {
  *         run e->piece, on the program's operands and then e->carried;
  *         if (evaluation_is_at_end(e)) break;
- *         evaluation_carry each result that it kept, and evaluation_advance;
+ *         evaluation_carry the results that it kept, and evaluation_advance;
  *     }
  *
  * Threads: one at a time. */
@@ -51,6 +51,9 @@ static inline bool evaluation_is_at_end(const struct evaluation *e) {
 /* Lets go of a padded piece that has proved too large, so that the next is planned for the exact lengths.
  * False if it is not one. */
 bool evaluation_give_up_padding(struct evaluation *e);
+
+/* Of the piece's kept results, from the first. The others are appends, made only for it to read. */
+int evaluation_count_to_carry(const struct evaluation *e);
 
 /* Takes the owner's reference, whatever the result. */
 bool evaluation_carry(struct evaluation *e, struct carried kept, struct error *err);

@@ -42,8 +42,8 @@ void history_note_miss(struct history *history, const struct operand *operands) 
         unsigned changed = operand->kind == OPERAND_ABSENT ? 0 : changed_since(known, operand);
         known->changed |= (unsigned char)changed;
         known->changes = (unsigned char)LESSER(known->changes + !!changed, CHANGES_OF_SHARED);
-        bool has_grown = operand->room > tensor_type_bytes(&operand->type);
-        if (operand->kind != OPERAND_STORED || operand->is_own || has_grown ||
+        bool is_shared = operand->kind == OPERAND_STORED && !operand->is_own;
+        if (!is_shared || operand->room > tensor_type_bytes(&operand->type) ||
             known->changes == CHANGES_OF_SHARED)
             known->varying |= known->changed;
     }

@@ -184,3 +184,11 @@ struct node *graph_insert(struct node *buffer, const struct layout *at, struct n
     is.index = pieces_with_one_more(buffer);
     return graph_add(buffer->graph, is, INPUTS(buffer, piece));
 }
+
+void graph_mark_inputs(const struct graph *g, bool *marked) {
+    for (int id = g->nodes.count; id--;) {
+        const struct node *node = g->nodes.items[id];
+        for (int i = 0; marked[id] && i < node->input_count; i++)
+            if (node->in[i]) marked[node->in[i]->id] = true;
+    }
+}

@@ -187,6 +187,7 @@ struct node *graph_add(struct graph *g, struct node_identity is, struct inputs i
 struct node *graph_add_with_settings(struct graph *g, struct node_identity is, struct inputs inputs,
                                      const struct shape *settings, int setting_count);
 void graph_remark(struct graph *g, const char *format, ...) PRINTF_LIKE(2); /* on what is being traced */
+void graph_mark_inputs(const struct graph *g, bool *marked); /* by id: all that the marked nodes need */
 void graph_check_shape(struct graph *g, const struct shape *shape);
 struct node *graph_fill(struct graph *g, enum dtype dtype, uint64_t bits, const struct shape *shape);
 struct node *graph_number(struct graph *g, struct number number, struct reading as);

@@ -9,7 +9,10 @@ struct append {
     int operand;
     struct extents old;
     int axis;
-    struct value tail;    /* unset if there is none yet */
+    const struct append *before;
+    int count;         /* of the appends before it */
+    struct value tail; /* unset if there is none yet */
+    struct value whole;
     struct node *written; /* once the tail is */
     bool in_kept_buffer;  /* then that is the whole tensor, at its capacity */
 };
@@ -72,11 +75,16 @@ static void note_append(struct trace *t, struct treatment *treatment, int axis) 
     revise(t, &treatment->is_appended);
 }
 
+/* A kept buffer has one writer, so only the last of several appends goes into it. */
+static bool is_superseded(const struct trace *t, const struct append *append) {
+    const struct treatment *treatment = &t->latitude->operands[append->operand];
+    return treatment->stays && append->count < treatment->last_append;
+}
+
 struct value append_concat(struct trace *t, const struct append *before, const struct value *pieces,
                            int count, int axis) {
     if (!is_append(t, before, pieces, axis)) return lengths_concat(t, pieces, count, axis);
     struct treatment *treatment = &t->latitude->operands[before->operand];
-    if (before->in_kept_buffer) revise(t, &treatment->is_copied); /* a buffer has one writer */
     note_append(t, treatment, axis);
 
     struct append *append = TRACE_ARRAY(t, 1, struct append);
@@ -84,27 +92,67 @@ struct value append_concat(struct trace *t, const struct append *before, const s
     struct value *tails = memcpy(TRACE_ARRAY(t, count, struct value), pieces, (size_t)count * sizeof *pieces);
     whole.axis[axis] = before->tail.kind ? value_extents(t, before->tail).axis[axis] : (struct extent){0};
     *tails = value_with(t, before->tail.kind ? before->tail : *pieces, &whole);
-    *append = (struct append){before->operand, before->old, axis};
     bool is_first = !node_count(tails->node) && count > 1;
-    append->tail = lengths_concat(t, tails + is_first, count - is_first, axis);
+    struct value tail = lengths_concat(t, tails + is_first, count - is_first, axis);
+    *append = (struct append){
+        before->operand, before->old, axis, before, before->count + !!before->tail.kind, tail};
+    t->latitude->is_revised |= append->count > treatment->last_append && treatment->stays;
+    treatment->last_append = GREATER(treatment->last_append, append->count);
 
-    struct value joined = node_count(append->tail.node) ? write_tail(t, append, whole) : *pieces;
-    if (t->has_grad) joined = lengths_concat(t, pieces, count, axis); /* no gradient passes through a place */
-    joined.append = t->appends[append->operand] = append;
-    return joined;
+    bool is_skipped = is_superseded(t, append);
+    append->whole = node_count(tail.node) && !is_skipped ? write_tail(t, append, whole) : *pieces;
+    if (is_skipped || treatment->passes_gradient) append->whole = lengths_concat(t, pieces, count, axis);
+    append->whole.append = t->appends[append->operand] = append;
+    return append->whole;
+}
+
+/* No gradient passes through a place, so readers then get a copy. */
+void appends_note_gradient(struct trace *t, bool (*wants_gradient)(const void *, const struct node *),
+                           const void *context) {
+    for (int i = 0; i < program_operand_count(t->request->program); i++)
+        for (const struct append *append = t->appends[i]; append && append->before; append = append->before)
+            if (wants_gradient(context, append->tail.node) || wants_gradient(context, t->stored[i]))
+                revise(t, &t->latitude->operands[i].passes_gradient);
+}
+
+static void keep(struct trace *t, const struct append *append, struct traced_result *result) {
+    t->appends[append->operand] = NULL;
+    result->extends = append->operand;
+    result->keeps = append->written;
+    result->is_deposited = !append->in_kept_buffer;
 }
 
 bool append_keep(struct trace *t, struct value value, struct traced_result *result) {
     const struct append *append = value.append;
     if (!append || append != t->appends[append->operand] ||
-        !t->latitude->operands[append->operand].is_appended ||
+        !t->latitude->operands[append->operand].is_appended || is_superseded(t, append) ||
         t->request->operands[append->operand].stored_as != result->kept + 1)
         return false;
-    t->appends[append->operand] = NULL;
-    result->extends = append->operand;
-    result->keeps = append->written;
-    result->is_deposited = !append->in_kept_buffer;
+    keep(t, append, result);
     return true;
+}
+
+static bool is_read(const struct append *append, const bool *needed) {
+    if (append && append->before && !node_count(append->tail.node)) return needed[append->whole.node->id];
+    for (; append; append = append->before)
+        if (append->written && needed[append->written->id]) return true;
+    return false;
+}
+
+void appends_keep_for_piece(struct trace *t, int kept) {
+    bool *needed = TRACE_ARRAY(t, t->graph.nodes.count, bool);
+    int *kept_as = TRACE_ARRAY(t, t->request->program->stores.count, int);
+    for (int i = 0; i < t->results.count; i++) needed[t->results.items[i].value.node->id] = true;
+    graph_mark_inputs(&t->graph, needed);
+    for (int i = 0; i < program_operand_count(t->request->program); i++) {
+        if (!is_read(t->appends[i], needed)) continue;
+        struct traced_result result = result_begin(t, "longer", t->appends[i]->whole);
+        result.kept = kept_as[t->request->operands[i].stored_as - 1] = kept++;
+        keep(t, t->appends[i], &result);
+        TRACE_PUSH(t, t->results, result);
+    }
+    for (struct slot *slot = t->slots.items; slot < t->slots.items + t->slots.count; slot++)
+        if (slot->place.kind == PLACE_OF_KEPT) slot->place.index = kept_as[slot->place.index];
 }
 
 void appends_finish(struct trace *t) {

@@ -29,7 +29,8 @@ static struct notes *notes_on(const struct backward *b, const struct node *node)
     return &b->notes[node->id - b->first];
 }
 
-static bool wants_gradient(const struct backward *b, const struct node *node) {
+static bool wants_gradient(const void *backward, const struct node *node) {
+    const struct backward *b = backward;
     return node && node->id >= b->first && notes_on(b, node)->leads_to_target;
 }
 
@@ -362,6 +363,7 @@ struct value trace_grad(struct trace *t, const struct value *args, int count) {
         for (int found = target_nodes(t, args[i], nodes); found--;)
             notes_on(&b, nodes[found])->leads_to_target = true;
     backward_mark(&b, loss->id);
+    appends_note_gradient(t, wants_gradient, &b);
     notes_on(&b, loss)->flow.gradient = graph_whole(loss, 1);
     backward_run(&b, loss->id);
 

@@ -9,7 +9,10 @@ struct treatment {
     unsigned char tied;    /* of those, the ones that the plan turned out to depend on */
     bool is_appended;      /* the program stores it with more rows */
     bool is_copied;        /* it is neither appended to nor patched */
+    bool is_rewritten;     /* the program stores all of it anew, so one more copy matters little */
+    bool passes_gradient;  /* to what it was before an append, or to the new rows */
     bool stays;            /* it is too large to be fetched, so kernels read it where it lies */
+    int last_append;       /* counted from 0, among those that the program makes to it */
 };
 
 struct latitude {

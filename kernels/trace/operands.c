@@ -78,6 +78,7 @@ static struct value stored_value(struct trace *t, const struct symbol *symbol) {
     bool is_small = tensor_type_bytes(&operand->type) <= LARGEST_SHARED_FETCH;
     bool by_place = !treatment->stays && ((operand->is_own && t->batchable) ||
                                           (treatment->varying && (is_small || treatment->is_appended)));
+    by_place |= treatment->is_rewritten && t->latitude->grain != GRAIN_EXACT;
     struct value value = by_place ? fetched(t, symbol->operand) : where_it_lies(t, symbol->operand);
     if (by_place && symbol->watched) value.node = graph_distinct_copy(value.node, false);
     t->stored[symbol->operand] = value.node;

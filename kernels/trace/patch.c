@@ -130,11 +130,7 @@ static const bool *find_needed(struct trace *t, const struct chain *const *chain
         if (result->count) needed[result->count->id] = true;
         if (chains[i]) needed[chains[i]->sorted->id] = needed[chains[i]->slices->id] = true;
     }
-    for (int id = t->graph.nodes.count; id--;) {
-        const struct node *node = t->graph.nodes.items[id];
-        for (int i = 0; needed[id] && i < node->input_count; i++)
-            if (node->in[i]) needed[node->in[i]->id] = true;
-    }
+    graph_mark_inputs(&t->graph, needed);
     return needed;
 }
 
@@ -179,7 +175,7 @@ void trace_find_patches(struct trace *t) {
                 program_operand_name(t->request->program, chains[i]->operand), bytes_of(root));
         else if (root->is.kind == NODE_STORED)
             make_patch(t, i, chains[i]);
-        else
+        else if (!t->latitude->operands[chains[i]->operand].is_rewritten)
             t->latitude->is_revised = t->latitude->operands[chains[i]->operand].stays = true;
     }
     t->graph.attempt.subject = NULL;

@@ -46,8 +46,21 @@ static void keep(struct trace *t, struct traced_result *result) {
     result->keeps = place_deposit(x, place, place);
 }
 
+static void note_rewritten(struct trace *t, int index) {
+    const struct operand *operand = &t->request->operands[index];
+    struct treatment *treatment = &t->latitude->operands[index];
+    if (!operand->stored_as || !treatment->varying || treatment->is_rewritten || treatment->is_appended ||
+        t->results.items[operand->stored_as - 1].keeps ||
+        tensor_type_bytes(&operand->type) > LARGEST_PADDED_STORE)
+        return;
+    treatment->is_rewritten = true;
+    t->latitude->is_revised |= t->stored[index] && t->stored[index]->is.kind == NODE_STORED;
+}
+
 void results_keep(struct trace *t) {
     trace_find_patches(t);
+    bool is_final = !t->latitude->is_revised; /* or a patch may yet be found */
+    for (int i = 0; is_final && i < program_operand_count(t->request->program); i++) note_rewritten(t, i);
     for (struct traced_result *result = t->results.items; result < t->results.items + t->results.count;
          result++)
         if (result->kept >= 0 && !result->keeps) keep(t, result);

@@ -235,7 +235,8 @@ static void trace_statements(void *context) {
 static void list_counts(void *context) {
     struct trace *t = context;
     t->results.count = 0;
-    for (int i = t->request->resolved.count, kept = 0; i < t->compactions.count; i++) {
+    int kept = 0;
+    for (int i = t->request->resolved.count; i < t->compactions.count; i++) {
         const struct compaction *c = t->compactions.items[i];
         struct traced_result count = result_begin(t, "count", value_of(c->count));
         result_show(t, &count);
@@ -243,6 +244,7 @@ static void list_counts(void *context) {
         TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "ends", c->ends, kept++));
         TRACE_PUSH(t, t->results, count);
     }
+    appends_keep_for_piece(t, kept);
     appends_finish(t);
     scalars_finish(t);
 }

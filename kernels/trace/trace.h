@@ -50,6 +50,10 @@ const struct append *append_begin(struct trace *t, int operand, struct value sto
 struct value append_concat(struct trace *t, const struct append *before, const struct value *pieces,
                            int count, int axis);
 bool append_keep(struct trace *t, struct value value, struct traced_result *result); /* if it is an append */
+void appends_note_gradient(struct trace *t, bool (*wants_gradient)(const void *, const struct node *),
+                           const void *context);
+/* A cut piece makes the appends that it reads, as its last kept results. Those are dropped when it ends. */
+void appends_keep_for_piece(struct trace *t, int kept);
 void appends_finish(struct trace *t);
 
 /* results.c */

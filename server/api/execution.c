@@ -135,7 +135,8 @@ static void release_carried(void *tensor) {
 bool execution_next_piece(struct request *req) {
     struct execution *x = req->state;
     bool ok = true;
-    for (struct tensor **kept = x->job.kept; ok && kept < x->job.kept + x->job.kept_count; *kept++ = NULL)
+    struct tensor **end = x->job.kept + evaluation_count_to_carry(&x->evaluation);
+    for (struct tensor **kept = x->job.kept; ok && kept < end; *kept++ = NULL)
         ok = evaluation_carry(&x->evaluation, (struct carried){(*kept)->address, *kept}, &x->req->err);
     ok = ok && evaluation_advance(&x->evaluation, payload_of(&x->job), &x->req->err);
     release_job(x);

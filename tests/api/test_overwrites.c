@@ -7,7 +7,6 @@
 #define RUN "POST " SESSION "/run"
 #define EXPLAIN "POST " SESSION "/explain"
 #define STORE_DB(program) "{'program': '" program "', 'store': 'db'}"
-#define YES RESULT(bool, "[]", "true")
 
 /* The oracle is the same change with its result read, which is an ordinary scatter. */
 static void a_change_in_place_equals_one_to_a_copy(void **state) {

@@ -134,7 +134,7 @@ static bool launch(struct runner *r, struct run *run, char *block, size_t bytes,
 
 static bool pass_to_next_piece(struct runner *r, struct job *job, void *const *kept) {
     struct evaluation *e = &job->evaluation;
-    for (int i = 0; i < e->piece->plan.kept_count; i++) {
+    for (int i = 0; i < evaluation_count_to_carry(e); i++) {
         r->addresses[program_operand_count(&r->known->program) + e->carried_count] = kept[i];
         if (!evaluation_carry(e, (struct carried){kept[i]}, &job->reply->err)) return false;
     }
@@ -236,7 +236,7 @@ void harness_run(struct harness *harness, const struct test_program *program,
                                  .is_exact = !program->is_served}};
         plan_job(&jobs[i]);
     }
-    for (int first = 0, batch; first < count; first += batch) {
+    for (int first = 0, batch; r.known && first < count; first += batch) {
         const struct ready_plan *ready = jobs[first].evaluation.piece;
         for (batch = 1; ready && first + batch < count && jobs[first + batch].evaluation.piece == ready &&
                         batch < ready->plan.largest_batch;)

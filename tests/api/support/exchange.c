@@ -1,5 +1,6 @@
 #include "tests/api/support/exchange.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 static int unquoted(char c) {
@@ -10,6 +11,18 @@ void put_unquoted(struct text *out, const char *quoted) {
     size_t start = out->length;
     text_put(out, quoted);
     for (char *c = out->data + start; *c; c++) *c = (char)unquoted(*c);
+}
+
+const char *formatted(const char *format, ...) {
+    static _Thread_local char texts[8][2048];
+    static _Thread_local size_t made;
+    char *text = texts[made++ % COUNT(texts)];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(text, sizeof *texts, format, arguments);
+    va_end(arguments);
+    assert(length < (int)sizeof *texts);
+    return text;
 }
 
 bool pattern_matches(const char *pattern, const char *text) {

@@ -14,6 +14,7 @@
 #define TYPE(dtype, shape) "{'dtype':'" #dtype "','shape':" shape "}"
 #define TENSOR(dtype, shape, data) "{'dtype':'" #dtype "','shape':" shape ",'data':" data "}"
 #define RESULT(dtype, shape, data) "{'result':{'dtype':'" #dtype "','shape':" shape ",'data':" data "}}"
+#define YES RESULT(bool, "[]", "true")
 #define PROBLEM_OPENING(code, words) "{'status':*,'title':'*','code':'" #code "','detail':'*" words "*'"
 #define PROBLEM(code, words) PROBLEM_OPENING(code, words) "}"
 #define PROBLEM_AT(code, words, line, column) \
@@ -36,6 +37,9 @@ bool exchange_holds(const struct exchange *row);
 void exchange_all(const struct exchange *rows, size_t count);
 #define EXCHANGE_ALL(rows) exchange_all(rows, COUNT(rows))
 #define EXCHANGE(...) exchange_all(&(struct exchange){__VA_ARGS__}, 1)
+
+/* For the parts of a row. The text lasts until its thread has made seven more. */
+const char *formatted(const char *format, ...) PRINTF_LIKE(1);
 
 bool pattern_matches(const char *pattern, const char *text);
 void put_unquoted(struct text *out, const char *quoted);

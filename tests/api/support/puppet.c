@@ -15,7 +15,8 @@ struct held_stream {
 struct puppet {
     struct backend base, *cpu;
     struct held_stream streams[MAX_STREAMS];
-    atomic_bool loose;
+    atomic_bool loose, holds_plans;
+    atomic_int held_plans;
 };
 
 static struct puppet *puppet_of(struct backend *backend) {
@@ -59,6 +60,12 @@ static bool puppet_change(struct backend *backend, const struct slice_change *ch
 
 static bool puppet_prepare(struct backend *backend, const struct plan *plan, void **prepared,
                            struct error *err) {
+    struct puppet *puppet = puppet_of(backend);
+    if (puppet->holds_plans) {
+        puppet->held_plans++;
+        while (puppet->holds_plans) usleep(1000);
+        puppet->held_plans--;
+    }
     return ON_CPU(backend, prepare, plan, prepared, err);
 }
 
@@ -150,6 +157,18 @@ void puppet_release(struct backend *puppet, int stream, enum error_code outcome)
     held->phase = RELEASED;
     wake(puppet);
     AWAIT(held->endings > before);
+}
+
+void puppet_hold_plans(struct backend *puppet, bool holds) {
+    puppet_of(puppet)->holds_plans = holds;
+}
+
+int puppet_held_plans(struct backend *puppet) {
+    return puppet_of(puppet)->held_plans;
+}
+
+void puppet_hold_again(struct backend *puppet) {
+    puppet_of(puppet)->loose = false;
 }
 
 void puppet_let_go(struct backend *puppet) {

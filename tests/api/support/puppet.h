@@ -15,5 +15,10 @@ int64_t puppet_batch(struct backend *puppet, int stream);
 /* Lets a held stream run, or fail with any code but ERR_NONE. Returns once the scheduler has seen that. */
 void puppet_release(struct backend *puppet, int stream, enum error_code outcome);
 
-/* From now on, nothing is held. */
+/* From now on no stream is held, until puppet_hold_again. */
 void puppet_let_go(struct backend *puppet);
+void puppet_hold_again(struct backend *puppet);
+
+/* While it holds plans, preparing one blocks, as if it were compiling. */
+void puppet_hold_plans(struct backend *puppet, bool holds);
+int puppet_held_plans(struct backend *puppet);
