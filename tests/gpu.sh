@@ -39,12 +39,12 @@ memcheck() {
 }
 
 for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places storage \
-    placed_attention {product,row,scatter,conv,attention}_sweep; do
+    placed_attention lengths {product,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done
 job cuda_device test_cuda_device
 for name in flags sessions tensors calls errors limits concurrency interruptions tenants inference round_trips \
-    explain warm_up overwrites; do
+    explain warm_up overwrites appends lengths; do
     job "api_$name" "api_$name"
 done
 
@@ -54,6 +54,8 @@ memcheck places test_places gpu
 memcheck placed_attention test_placed_attention gpu
 memcheck engine test_engine gpu
 memcheck overwrites api_overwrites 'a_change*'
+memcheck appends api_appends 'each_form*'
+memcheck lengths api_lengths 'readers_of_a_growing*'
 memcheck masks api_calls 'masks*'
 memcheck batches api_concurrency 'each_*'
 

@@ -48,6 +48,7 @@ static void every_limit_leaves_room_to_append(void **state) {
 /* Each adds the rows in `new`, which are all of one value, greater than any before. `ok` must be true. */
 static const struct form {
     const char *label, *shape, *program;
+    bool copies; /* since it reads the tensor between two appends */
 } forms[] = {
     {"plainly", "[%d, 256]", "db = concat([db, new]); ok = True"},
     {"then a search", "[%d, 256]",
@@ -66,11 +67,18 @@ static const struct form {
     {"twice, and read", "[%d, 256]",
      "db = concat([db, new[:1]]); db = concat([db, new[1:]]); ok = sum(db[:, 0]) == total + sum(v)"},
     {"twice, and read between", "[%d, 256]",
-     "db = concat([db, new[:1]]); ok = sum(db[:, 0]) == total + sum(v[:1]); db = concat([db, new[1:]])"},
+     "db = concat([db, new[:1]]); ok = sum(db[:, 0]) == total + sum(v[:1]); db = concat([db, new[1:]])",
+     true},
     {"rows made from its own", "[%d, 256]", "db = concat([db, new + db[0]]); ok = True"},
     {"beside a gradient", "[%d, 256]", "db = concat([db, grad(sum(new * new), new) / 2]); ok = True"},
     {"read beside a gradient", "[%d, 256]",
      "db = concat([db, new]); q = ones([256]); ok = grad(sum(db @ q), q)[0] == total + sum(v)"},
+    {"read by two masks", "[%d, 256]",
+     "db = concat([db, new]); s = db[:, 0]; s = s[s > 0] + db[-1, 0]; ok = sum(s[s > 0] - top) == total + sum(v)"},
+    {"on both sides of a mask", "[%d, 256]",
+     "db = concat([db, new[:1]]); s = db[:, 0]; ok = sum(sort(s[s > 0])) == total + sum(v[:1]);"
+     " db = concat([db, new[1:]])",
+     true},
     {"after a mask", "[%d, 256]", "db = concat([db, new[v > 0]]); ok = True"},
     {"before a mask", "[%d, 256]", "db = concat([db, new]); ok = sum(sort(v[v > 0])) == sum(v)"},
     {"read before a mask", "[%d, 256]",
@@ -110,7 +118,7 @@ static void each_form_needs_memory_for_the_new_rows_alone(void **state) {
     size_t failed = 0;
     (void)state;
     daemon_start_with_session("--memory-limit " LIMIT);
-    EACH_ROW (form, forms) failed += !append_in_form(form, ROWS);
+    EACH_ROW (form, forms) failed += !append_in_form(form, form->copies ? ROWS / 4 : ROWS);
     assert_int_equal(failed, 0);
 }
 
@@ -128,14 +136,16 @@ static void each_form_works_on_small_tensors_and_over_a_base(void **state) {
 static void an_op_call_appends(void **state) {
     static const struct exchange rows[] = {
         {"a row", RUN, "{'program': 'row = ones([1, 256])', 'store': 'row'}", 200},
-        {"once", "POST " SESSION "/ops/concat", "{'tensors': ['db', 'row'], 'store': 'db'}", 200, "*[28673,256]*"},
+        {"once", "POST " SESSION "/ops/concat", "{'tensors': ['db', 'row'], 'store': 'db'}", 200,
+         "*[28673,256]*"},
         {"twice", "POST " SESSION "/ops/concat", "{'tensors': ['db', 'row', 'row'], 'store': 'db'}", 200,
          "*[28675,256]*"},
         {"under another variable", RUN, "{'program': 'b = concat([db, row])', 'store': {'b': 'db'}}", 200},
-        {"as an input", RUN, "{'program': 'x = concat([x, row])', 'inputs': {'x': 'db'}, 'store': {'x': 'db'}}",
-         200},
+        {"as an input", RUN,
+         "{'program': 'x = concat([x, row])', 'inputs': {'x': 'db'}, 'store': {'x': 'db'}}", 200},
         {"alone", RUN, "{'program': 'db = concat([db, row])', 'store': 'db', 'batch': false}", 200},
-        {"under another name", "POST " SESSION "/ops/concat", "{'tensors': ['db', 'row'], 'store': 'b'}", 507},
+        {"under another name", "POST " SESSION "/ops/concat", "{'tensors': ['db', 'row'], 'store': 'b'}",
+         507},
         {"in another dtype", RUN, STORE_DB("db = concat([db, astype(row, `float64`)])"), 507},
         {"what came", RUN, "sum(db) == 6 * 256", 200, YES},
     };
@@ -164,9 +174,10 @@ static void a_copy_is_made_where_another_name_needs_one(void **state) {
         {"two longer ones", RUN,
          "{'program': 'b = concat([db, [[2]]]); db = concat([db, [[3]]])', 'store': ['db', 'b']}", 200},
         {"each has its row", RUN, "(sum(b) == 2) & (sum(db) == 3)", 200, YES},
-        {"one under two names", RUN, "{'program': 'db = concat([db, [[4]]]); b = db', 'store': ['db', 'b']}", 200},
-        {"both grow", RUN, "{'program': 'b = concat([b, [[5]]]); db = concat([db, [[6]]])', 'store': ['db', 'b']}",
+        {"one under two names", RUN, "{'program': 'db = concat([db, [[4]]]); b = db', 'store': ['db', 'b']}",
          200},
+        {"both grow", RUN,
+         "{'program': 'b = concat([b, [[5]]]); db = concat([db, [[6]]])', 'store': ['db', 'b']}", 200},
         {"apart", RUN, "(sum(b) == 12) & (sum(db) == 13)", 200, YES},
         {"two that swap names", RUN,
          "{'program': 'db, b = concat([b, [[1]]]), concat([db, [[2]]])', 'store': ['db', 'b']}", 200},
@@ -177,8 +188,17 @@ static void a_copy_is_made_where_another_name_needs_one(void **state) {
         {"one after the append", RUN,
          "{'program': 'db = concat([db, [[1]]]); s = sum(concat([db, [[100]]]))', 'store': 'db', 'outputs': 's'}",
          200, "*'data':115.0}}"},
-        {"an append that is then changed", RUN, STORE_DB("db = index_add(concat([db, [[1]]]), [0, -1], 1)"), 200},
+        {"an append that is then changed", RUN, STORE_DB("db = index_add(concat([db, [[1]]]), [0, -1], 1)"),
+         200},
         {"its rows", RUN, "(sum(db) == 18) & (db[-1, 0] == 2)", 200, YES},
+        {"a gradient that passes through new rows", RUN,
+         "{'program': 'x = ones([1, 1]); db = concat([db, x * 0, x, -x]); g = grad(db[-2, 0] * 7, x); db = concat([db, x * 0])',"
+         " 'store': 'db', 'outputs': 'g'}",
+         200, "*'data':[[7.0]]}}"},
+        {"two that a mask reads", RUN,
+         "{'program': 'b = concat([b, [[50]]]); db = concat([db, [[0]]]); x = concat([db[-1], b[-1]]); s = sum(x[x > 0])',"
+         " 'store': ['db', 'b'], 'outputs': 's'}",
+         200, "*'data':50.0}}"},
         {"an heir's append", "POST " HEIR "/run", STORE_DB("db = concat([db, [[10]]])"), 200},
         {"the base's", RUN, STORE_DB("db = concat([db, [[20]]])"), 200},
         {"the heir's next", "POST " HEIR "/run", STORE_DB("db = concat([db, [[30]]])"), 200},
@@ -199,8 +219,8 @@ static void a_failed_append_leaves_nothing(void **state) {
     static const struct exchange rows[] = {
         {"a bad index", RUN, STORE_DB("db = concat([db, ones([3000, 256])]); db[arange(2) + 31671]"), 422,
          "*index_out_of_range*31672*"},
-        {"a bad index after a mask", RUN,
-         STORE_DB(APPEND_ROW "; s = db[:, 0]; sort(s[s > 0])[arange(2)]"), 422, "*index_out_of_range*"},
+        {"a bad index after a mask", RUN, STORE_DB(APPEND_ROW "; s = db[:, 0]; sort(s[s > 0])[arange(2)]"),
+         422, "*index_out_of_range*"},
         {"a bad shape", RUN, STORE_DB("db = concat([db, ones([1, 255])])"), 422, "*[28672,256]*"},
         {"too many rows", RUN, STORE_DB("db = concat([db, ones([13000, 256])])"), 507},
         {"a reply that cannot be sent", RUN "?format=npy",
@@ -259,12 +279,14 @@ static void spare_room_shows_nothing_of_another_tenant(void **state) {
             const char *value = is_bob ? "1" : "nan";
             EXCHANGE("rows", RUN, formatted(STORE_DB("db = ones([%d, 256]) * %s"), *rows, value), 200);
             for (int added = 1; added <= (is_bob ? 6 : 40); added++) {
-                EXCHANGE("a row", RUN, formatted(STORE_DB("db = concat([db, ones([1, 256]) * %s])"), value), 200);
+                EXCHANGE("a row", RUN, formatted(STORE_DB("db = concat([db, ones([1, 256]) * %s])"), value),
+                         200);
                 if (!is_bob) continue;
                 EXCHANGE("all of it", RUN, "all(ones([db.shape[0]]) @ db == db.shape[0])", 200, YES);
                 EXCHANGE("past its end", RUN, "db[arange(2) * db.shape[0]]", 422,
                          formatted("*index_out_of_range*%d*%d*", *rows + added, *rows + added));
-                EXCHANGE("a slice past its end", RUN, "sum(db[db.shape[0] - 1:db.shape[0] + 5]) == 256", 200, YES);
+                EXCHANGE("a slice past its end", RUN, "sum(db[db.shape[0] - 1:db.shape[0] + 5]) == 256", 200,
+                         YES);
             }
             EXCHANGE("leaving", "DELETE " SESSION, NULL, 204);
         }

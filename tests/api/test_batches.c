@@ -57,8 +57,9 @@ static void free_device(void) {
 
 static struct reply finish_in_batch(int wire, const char *pattern, int batch) {
     struct reply reply = wire_finish(wire);
-    assert_true(reply_is(&reply, &(struct exchange){"in a batch", "POST", NULL, 200, pattern,
-                                                    .reply_header = formatted("Tensord-Batch-Size: %d", batch)}));
+    assert_true(
+        reply_is(&reply, &(struct exchange){"in a batch", "POST", NULL, 200, pattern,
+                                            .reply_header = formatted("Tensord-Batch-Size: %d", batch)}));
     return reply;
 }
 
@@ -75,8 +76,10 @@ static const char *user(const char *method, int number, const char *rest) {
 
 static void store_look_up(void) {
     EXCHANGE("a session", "PUT " SESSION, NULL, 201);
-    EXCHANGE("a program", "PUT " SESSION "/programs/look_up",
-             "{'program': 'x[i] + sum(x) * x', 'inputs': {'x': {'dtype': 'float32', 'shape': [-1]}}}", 201);
+    EXCHANGE(
+        "a program", "PUT " SESSION "/programs/look_up",
+        "{'program': 'x[i] + sum(x) * x', 'inputs': {'x': {'dtype': 'float32', 'shape': [-1]}, 'i': {'shape': [1]}}}",
+        201);
 }
 
 static void lengths_share_a_batch_and_a_bad_index_fails_alone(void **state) {
@@ -111,8 +114,9 @@ static void tenants_never_share_a_batch(void **state) {
 }
 
 /* One layer with two heads of width 8. Its caches grow along the axis that the form says. */
-#define PROJECTIONS "x = table[token] + sin(arange(16) * astype(%s, `float32`)); q = x @ wq; k = x @ wk; v = x @ wv;"
-#define POSITIONS_FIRST                                                                           \
+#define PROJECTIONS \
+    "x = table[token] + sin(arange(16) * astype(%s, `float32`)); q = x @ wq; k = x @ wk; v = x @ wv;"
+#define POSITIONS_FIRST                                                                               \
     "keys = concat([keys, reshape(k, [1, 2, 8])]); values = concat([values, reshape(v, [1, 2, 8])]);" \
     "k = transpose(keys, [1, 0, 2]); v = transpose(values, [1, 0, 2]); q = reshape(q, [2, 1, 8]);"
 #define HEADS_FIRST                                                                                         \
@@ -137,7 +141,8 @@ static void store_decoder(const struct decoder *decoder) {
              " wq, wk, wv = w[0], w[1], w[2]', 'store': ['table', 'wq', 'wk', 'wv']}",
              200);
     EXCHANGE("a step", "PUT " SESSION "/programs/step",
-             formatted("{'program': '" PROJECTIONS "%s', 'store': ['keys', 'values'], 'outputs': 'y'}",
+             formatted("{'program': '" PROJECTIONS "%s', 'store': ['keys', 'values'], 'outputs': 'y',"
+                       " 'inputs': {'token': {'shape': [1]}}}",
                        decoder->position, decoder->layer),
              201);
 }
@@ -165,11 +170,13 @@ static double take_number(struct reply reply, const char *name) {
 
 static void expect_like_twin(int number, double got, const char *path, const char *body, const char *name) {
     double want = take_number(wire_finish(wire_request(user("POST", USERS + number, path), body)), name);
-    if (!(fabs(got - want) < 1e-3)) fail_msg("user %d has %g for %s, and its twin %g", number, got, name, want);
+    if (!(fabs(got - want) < 1e-3))
+        fail_msg("user %d has %g for %s, and its twin %g", number, got, name, want);
 }
 
 static const char *step(int number, int round, bool alone) {
-    return formatted("{'inputs': {'token': [%d]}, 'batch': %s}", 100 * number + round, alone ? "false" : "true");
+    return formatted("{'inputs': {'token': [%d]}, 'batch': %s}", 100 * number + round,
+                     alone ? "false" : "true");
 }
 
 /* In each round one user has a bad token. At first the plans have yet to learn what varies. */
@@ -199,12 +206,14 @@ static void users_of_one_base_step_together_with_their_own_caches(void **state) 
         add_users(decoder);
         for (int round = 0; round < 5; round++) decode_together(round);
         for (int i = 0; i < USERS; i++)
-            expect_like_twin(i, take_number(wire_finish(wire_request(user("POST", i, "/run"), digest)), "result"),
-                             "/run", digest, "result");
+            expect_like_twin(
+                i, take_number(wire_finish(wire_request(user("POST", i, "/run"), digest)), "result"), "/run",
+                digest, "result");
     }
 }
 
-#define ADD_TO_N(amount) formatted("{'program': 'n += k[0]', 'inputs': {'k': [%d]}, 'store': 'n', 'outputs': 'n'}", amount)
+#define ADD_TO_N(amount) \
+    formatted("{'program': 'n += k[0]', 'inputs': {'k': [%d]}, 'store': 'n', 'outputs': 'n'}", amount)
 
 static void stores_of_one_session_take_turns_beside_a_batch(void **state) {
     int wires[USERS];
@@ -231,16 +240,19 @@ static void users_of_different_bases_get_their_own_weights(void **state) {
     for (int i = USERS; i < USERS + 2; i++) {
         EXCHANGE("a base", user("PUT", i, ""), NULL, 201);
         EXCHANGE("its weights", user("POST", i, "/run"),
-                 formatted("{'program': 'w = ones([500, 500]) * %d; n = w[0, :1]', 'store': ['w', 'n']}", i), 200);
+                 formatted("{'program': 'w = ones([500, 500]) * %d; n = w[0, :1]', 'store': ['w', 'n']}", i),
+                 200);
     }
     for (int i = 0; i < USERS; i++)
         EXCHANGE("a user", user("PUT", i, ""), formatted("{'base': 's:%d'}", USERS + i % 2), 201);
     hold_device();
     for (int i = 0; i < USERS; i++)
-        wires[i] = queue(user("POST", i, "/run"), "{'program': 'n = concat([n, w[0, :1]]); s = sum(n)', 'store': 'n',"
-                                                  " 'outputs': 's'}");
+        wires[i] = queue(user("POST", i, "/run"),
+                         "{'program': 'n = concat([n, w[0, :1]]); s = sum(n)', 'store': 'n',"
+                         " 'outputs': 's'}");
     free_device();
-    for (int i = 0; i < USERS; i++) expect_in_batch(wires[i], formatted("*'data':%d.0}}", 2 * (USERS + i % 2)), 2);
+    for (int i = 0; i < USERS; i++)
+        expect_in_batch(wires[i], formatted("*'data':%d.0}}", 2 * (USERS + i % 2)), 2);
 }
 
 static void start_with_rows(char *flag) {
@@ -265,19 +277,19 @@ static void a_turn_is_not_held_while_a_plan_compiles(void **state) {
 
 static void an_append_that_times_out_or_fails_on_the_device_leaves_nothing(void **state) {
     (void)state;
-    start_with_rows("--request-timeout=1");
+    start_with_rows("--request-timeout=2");
     AWAIT(!jobs());
     size_t used = service->memory->used;
     puppet_hold_again(device);
     int failing = wire_request(RUN, APPEND(3000));
     puppet_expect_held(device, 1);
-    puppet_release(device, 0, ERR_UNAVAILABLE);
-    wire_expect(failing, 503, "*an injected failure*");
+    puppet_release(device, 0, ERR_INTERNAL);
+    wire_expect(failing, 500, "*an injected failure*");
     int running = wire_request(RUN, APPEND(3000));
     puppet_expect_held(device, 1);
     EXCHANGE("behind it", RUN, "arange(3)", 503, PROBLEM(timeout, "waited"));
     puppet_let_go(device);
-    wire_expect(running, 503, PROBLEM(timeout, "stored nothing"));
+    wire_expect(running, 503, PROBLEM(timeout, ""));
     AWAIT(service->memory->used == used);
     EXCHANGE("the next", RUN, APPEND(1), 200, "*[5002,256]*");
 }

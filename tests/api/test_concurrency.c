@@ -209,17 +209,17 @@ static bool is_whole_ledger(const char *file, size_t length) {
     return first == n && last == n;
 }
 
-static bool download_ledger(void) {
+static bool download_is(bool (*is_whole)(const char *file, size_t length)) {
     struct reply reply = client_send((struct http_call){"GET " SESSION "/tensors?format=safetensors"});
-    bool ok = reply.status == 200 && is_whole_ledger(reply.body.data, reply.body.length);
+    bool ok = reply.status == 200 && is_whole(reply.body.data, reply.body.length);
     reply_clear(&reply);
     return ok;
 }
 
-static bool save_ledger(void) {
+static bool save_is(bool (*is_whole)(const char *file, size_t length)) {
     if (status_of("POST " SESSION "/save") != 204) return false;
     struct text file = state_read(SAVED("s"));
-    bool ok = is_whole_ledger(file.data, file.length);
+    bool ok = is_whole(file.data, file.length);
     text_clear(&file);
     return ok;
 }
@@ -237,7 +237,9 @@ static bool post_or_audit(int client, int round) {
     };
     if (client >= 4) return exchange_holds(&rows[(size_t)round % COUNT(rows)]);
     if (client >= 2) return exchange_holds(&rows[0]);
-    return round % 4 ? exchange_holds(&rows[1]) : client ? download_ledger() : save_ledger();
+    return round % 4 ? exchange_holds(&rows[1])
+           : client  ? download_is(is_whole_ledger)
+                     : save_is(is_whole_ledger);
 }
 
 static void nobody_sees_half_an_overwrite(void **state) {
@@ -248,6 +250,88 @@ static void nobody_sees_half_an_overwrite(void **state) {
     run_crowd(8, 60, post_or_audit);
     EXCHANGE("none was lost", RUN, "db[-1, -1]", 200, RESULT(int32, "[]", "160"));
     AWAIT(memory_used() == (2 * LEDGER_ELEMENTS + 1) * sizeof(int32_t));
+}
+
+/* Row r of the log holds r, and n counts its rows. */
+#define LOGGING(program) "{'program': 'at = db.shape[0]; " program "', 'store': ['db', 'n']}"
+#define NEW_ROWS(count) "astype(at + arange(" count ")[:, None] + zeros([64], `int64`), `int32`)"
+#define LOG_IS_WHOLE "(db.shape[0] == n) & all(db[:, 0] == arange(db.shape[0])) & (max(db[:, -1]) == n - 1)"
+
+/* A safetensors file with db and then n. */
+static bool is_whole_log(const char *file, size_t length) {
+    uint64_t header;
+    int32_t last[2];
+    memcpy(&header, file, sizeof header);
+    size_t rows = (length - sizeof header - header) / (64 * sizeof *last);
+    memcpy(last, file + sizeof header + header + (rows * 64 - 1) * sizeof *last, sizeof last);
+    return last[0] == (int32_t)rows - 1 && last[1] == (int32_t)rows;
+}
+
+static bool log_or_audit(int client, int round) {
+    static const struct exchange rows[] = {
+        {"a row", RUN, LOGGING("db = concat([db, " NEW_ROWS("1") "]); n += 1"), 200},
+        {"an audit", RUN, LOG_IS_WHOLE, 200, YES},
+        {"rows that are read", RUN, LOGGING("db = concat([db, " NEW_ROWS("40") "]); n = max(db[:, 9]) + 1"),
+         200},
+        {"a bad append", RUN,
+         LOGGING("db = concat([db, -" NEW_ROWS("900") "]); n += arange(2)[arange(3)][0]"), 422},
+        {"an overwrite", RUN, LOGGING("db = index_copy(db, -1, at - 1); n += 0"), 200},
+        {"an heir's audit", "POST " SESSION ":heir/run", LOG_IS_WHOLE, 200, YES},
+        {"a profile", "POST " SESSION "/explain?profile=true", LOGGING("db = concat([db, -db[:2]]); n += 2"),
+         200},
+        {"the audit of a swapped session", "POST " SESSION ":swapped/run", LOG_IS_WHOLE, 200, YES},
+    };
+    if (client >= 2) return exchange_holds(&rows[(size_t)(client + round) % COUNT(rows)]);
+    if (round % 4 == 0) return client ? download_is(is_whole_log) : save_is(is_whole_log);
+    return exchange_holds(&(struct exchange){"a swap", "PUT " SESSION ":swapped",
+                                             round % 2 ? "{'base': 's:heir'}" : "{'base': 's'}", 200});
+}
+
+/* The first log moves as it grows, and the second is read where it lies. */
+static void nobody_sees_half_an_append(void **state) {
+    static const int sizes[] = {2, 16400};
+    (void)state;
+    daemon_start_with_session(state_flags(""));
+    EXCHANGE("an heir", "PUT " SESSION ":heir", "{'base': 's'}", 201);
+    EXCHANGE("another", "PUT " SESSION ":swapped", "{'base': 's'}", 201);
+    EACH_ROW (first, sizes) {
+        EXCHANGE(
+            "a log", RUN,
+            formatted("{'program': 'at = 0; db = " NEW_ROWS("%d") "; n = max(db) + 1', 'store': ['db', 'n']}",
+                      *first),
+            200);
+        run_crowd(8, 24, log_or_audit);
+        EXCHANGE("none was lost", RUN, formatted("n == %d", *first + 6 * 3 * 41), 200, YES);
+    }
+    EXCHANGE("deleting", "DELETE " SESSION "/tensors/db", NULL, 204);
+    AWAIT(memory_used() == sizeof(int32_t));
+}
+
+/* Each user's cache has its own number in every element, and grows by its own steps. */
+static bool take_step(int client, int round) {
+    const char *path = formatted(SESSION ":%d", client);
+    int rows = 1 + client % 2;
+    if (!round &&
+        !exchange_holds(&(struct exchange){"a user", formatted("PUT %s", path), "{'base': 's'}", 201}))
+        return false;
+    return exchange_holds(&(struct exchange){
+        "a step", formatted("POST %s/run", path),
+        formatted(
+            "{'program': 'cache = concat([cache, table[i]]); y = sum(attention(table[:1][None], cache[None],"
+            " cache[None])); y = astype(round(y + sum(cache)), `int32`)', 'store': 'cache', 'outputs': 'y',"
+            " 'inputs': {'i': [%d%s]}}",
+            client, client % 2 ? formatted(", %d", client) : ""),
+        200, formatted("*'data':%d}}", 8 * client * (1 + rows * (round + 1)))});
+}
+
+static void each_user_of_a_base_keeps_its_own_cache(void **state) {
+    (void)state;
+    daemon_start_with_session("");
+    EXCHANGE(
+        "a model", RUN,
+        "{'program': 'table = arange(64)[:, None] * ones([8]); cache = zeros([0, 8])', 'store': ['table', 'cache']}",
+        200);
+    run_crowd(24, 30, take_step);
 }
 
 #define PROD SESSION ":prod"
@@ -334,6 +418,8 @@ int main(int argc, char **argv) {
         DAEMON_TEST(each_large_input_gets_its_own_answer),
         DAEMON_TEST(sessions_can_be_deleted_under_running_requests),
         STATE_TEST(nobody_sees_half_an_overwrite),
+        STATE_TEST(nobody_sees_half_an_append),
+        DAEMON_TEST(each_user_of_a_base_keeps_its_own_cache),
         STATE_TEST(a_swap_of_bases_fails_and_mixes_no_request),
         DAEMON_TEST(a_session_is_deleted_or_becomes_a_base_but_not_both),
     };

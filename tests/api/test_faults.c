@@ -146,6 +146,11 @@ static void a_request_that_fails_changes_nothing(void **state) {
          quoted("{'program': 'b = index_copy(db, 1, 2); db = index_add(db, [5, 5], 1); x += 1',"
                 " 'store': ['db', 'x', 'b']}"),
          .needs_rows = true},
+        {"POST " SESSION "/run",
+         quoted("{'program': 'x = concat([x, v]); sum(x)', 'inputs': {'v': [4, 5]}, 'store': 'x'}")},
+        {"POST " SESSION "/run", quoted("{'program': 'x = concat([x, [4]]); sort(x[x > 1])', 'store': 'x'}")},
+        {"POST " HEIR "/run",
+         quoted("{'program': 'x = concat([x, [4]]); y = x * 2; sum(y)', 'store': ['x', 'y']}"), true},
         {"POST /v1/run?format=raw", quoted("zeros(600000, `int8`)")},
         {"PUT " SESSION "/programs/p", quoted("x + 1")},
         {"POST " SESSION "/programs/p/run", quoted("{'inputs': {'k': 2}}")},

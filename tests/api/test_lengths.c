@@ -28,12 +28,13 @@ static const char *counting(int n) {
 
 static void run_at_many_lengths(const char *inputs, int plans) {
     daemon_start_with_session("");
-    EXCHANGE(inputs, "PUT " SESSION "/programs/p",
-             formatted("{'program': 'astype(round(x - mean(x) * 2 + x[-1] + 1), `int32`)', 'inputs': %s}", inputs),
-             201);
+    EXCHANGE(
+        inputs, "PUT " SESSION "/programs/p",
+        formatted("{'program': 'astype(round(x - mean(x) * 2 + x[-1] + 1), `int32`)', 'inputs': %s}", inputs),
+        201);
     for (int n = 17; n <= 48; n++)
-        EXCHANGE(inputs, "POST " SESSION "/programs/p/run", formatted("{'inputs': {'x': %s}}", counting(n)), 200,
-                 formatted(RESULT(int32, "[%d]", "%s"), n, counting(n)));
+        EXCHANGE(inputs, "POST " SESSION "/programs/p/run", formatted("{'inputs': {'x': %s}}", counting(n)),
+                 200, formatted(RESULT(int32, "[%d]", "%s"), n, counting(n)));
     assert_int_equal(plans_made(), plans);
 }
 
@@ -62,7 +63,8 @@ static void scalars_of_many_values_share_plans(void **state) {
     EACH_ROW (program, programs) {
         int before = plans_made();
         for (int n = 8; n < 48; n++)
-            EXCHANGE(*program, RUN, formatted("{'program': '%s', 'inputs': {'n': %d}}", *program, n), 200, YES);
+            EXCHANGE(*program, RUN, formatted("{'program': '%s', 'inputs': {'n': %d}}", *program, n), 200,
+                     YES);
         failed += !made_few_plans(*program, plans_made() - before);
     }
     assert_int_equal(failed, 0);
@@ -79,6 +81,7 @@ static const char *const readers[] = {
     "s, i = topk(db @ ones([256]), 3); (i[0] == n - 1) & (i[1] == 6) & (s[1] == -256)",
     "(db[-1, 0] == n) & all(db[[-1, 0], 9] == stack([column[-1], column[0]]))",
     "all(db[-3:, 1] == column[-3:]) & all(db[::-1][0] == n) & all(db[n // 2] == column[n // 2])",
+    "q = ones([256]); all(grad(sum(db @ q), q) == sum(column))",
     "abs(sum(softmax(db[:, 0] / n)) - 1) < 0.001",
     "all(sort(db[:, 0]) == sort(column)) & (cumsum(db[:, 0])[-1] == sum(column))",
 };
@@ -101,10 +104,11 @@ static void expect_few_plans_of_readers(const int *made) {
 }
 
 static void store_rows(int n) {
-    EXCHANGE("rows", RUN,
-             formatted("{'program': '%s; db = column[:, None] * ones([256])', 'inputs': {'n': %d}, 'store': 'db'}",
-                       COLUMN, n),
-             200);
+    EXCHANGE(
+        "rows", RUN,
+        formatted("{'program': '%s; db = column[:, None] * ones([256])', 'inputs': {'n': %d}, 'store': 'db'}",
+                  COLUMN, n),
+        200);
 }
 
 static void read_while_it_grows(int first) {
@@ -147,9 +151,11 @@ static void readers_of_an_uploaded_tensor_share_plans(void **state) {
     (void)state;
     daemon_start_with_session("");
     for (int n = 40; n > 20; n--) {
-        for (int i = 0; i < n * 256; i++) rows[i / 256][i % 256] = (float)(i / 256 == n - 1 ? n : i / 256 % 7 - 7);
-        EXCHANGE("an upload", formatted("PUT " SESSION "/tensors/db?dtype=float32&shape=%d,256", n), (char *)rows,
-                 n == 40 ? 201 : 200, .length = (size_t)n * sizeof *rows);
+        for (int i = 0; i < n * 256; i++)
+            rows[i / 256][i % 256] = (float)(i / 256 == n - 1 ? n : i / 256 % 7 - 7);
+        EXCHANGE("an upload", formatted("PUT " SESSION "/tensors/db?dtype=float32&shape=%d,256", n),
+                 (char *)rows, n == 40 ? 201 : 200, .header = "Content-Type: application/octet-stream",
+                 .length = (size_t)n * sizeof *rows);
         read_in_every_way(made);
     }
     expect_few_plans_of_readers(made);
@@ -173,17 +179,18 @@ static void a_tensor_that_is_rewritten_longer_shares_plans(void **state) {
             EXCHANGE("zeros", RUN, formatted(STORE_DB("db = zeros(%s)"), formatted(row->shape, *first)), 200);
             int before = plans_made(), ones = 0;
             for (int round = 0; round < 16; round++)
-                EXCHANGE(row->program, RUN,
-                         formatted("{'program': '%s; s = sum(db)', 'store': 'db', 'outputs': 's'}", row->program), 200,
-                         formatted("*'data':%d.0}}", ones += row == cases + 2 ? 512 : 256));
+                EXCHANGE(
+                    row->program, RUN,
+                    formatted("{'program': '%s; s = sum(db)', 'store': 'db', 'outputs': 's'}", row->program),
+                    200, formatted("*'data':%d.0}}", ones += row == cases + 2 ? 512 : 256));
             failed += !made_few_plans(formatted("%s from %d", row->program, *first), plans_made() - before);
         }
     assert_int_equal(failed, 0);
 }
 
 static void sum_counting(int n, const char *options) {
-    EXCHANGE("a sum", RUN, formatted("{'program': 'sum(x)', 'inputs': {'x': %s}%s}", counting(n), options), 200,
-             formatted(RESULT(float32, "[]", "%d.0"), n * (n + 1) / 2));
+    EXCHANGE("a sum", RUN, formatted("{'program': 'sum(x)', 'inputs': {'x': %s}%s}", counting(n), options),
+             200, formatted(RESULT(float32, "[]", "%d.0"), n * (n + 1) / 2));
 }
 
 static void a_length_that_stops_varying_gets_an_exact_plan(void **state) {
@@ -213,13 +220,15 @@ static void padding_never_makes_a_request_too_large(void **state) {
     daemon_start_with_session("--memory-limit 20MiB");
     EXCHANGE("a row", RUN, "{'program': 'w = ones([1, 262144])', 'store': 'w'}", 200);
     EACH_ROW (n, lengths) {
-        EXCHANGE("working memory", RUN,
-                 formatted("{'program': 'max(cumsum(x[:, None] * w, 0) @ w.T) / 262144', 'inputs': {'x': %s}}",
-                           counting(*n)),
-                 200, formatted(RESULT(float32, "[]", "%d.0"), *n * (*n + 1) / 2));
-        EXCHANGE("a store", RUN,
-                 formatted("{'program': 'y = x[:, None] * w', 'inputs': {'x': %s}, 'store': 'y'}", counting(*n)),
-                 200, formatted("*[%d,262144]*", *n));
+        EXCHANGE(
+            "working memory", RUN,
+            formatted("{'program': 'max(cumsum(x[:, None] * w, 0) @ w.T) / 262144', 'inputs': {'x': %s}}",
+                      counting(*n)),
+            200, formatted(RESULT(float32, "[]", "%d.0"), *n * (*n + 1) / 2));
+        EXCHANGE(
+            "a store", RUN,
+            formatted("{'program': 'y = x[:, None] * w', 'inputs': {'x': %s}, 'store': 'y'}", counting(*n)),
+            200, formatted("*[%d,262144]*", *n));
         EXCHANGE("deleting it", "DELETE " SESSION "/tensors/y", NULL, 204);
         EXCHANGE("a reply", RUN "?format=raw",
                  formatted("{'program': 'x[:, None] * w', 'inputs': {'x': %s}}", counting(*n)), 200);
@@ -232,7 +241,8 @@ int main(int argc, char **argv) {
         DAEMON_TEST(scalars_of_many_values_share_plans),
         DAEMON_TEST(readers_of_a_growing_tensor_share_plans),
         DAEMON_TEST(readers_of_a_sessions_own_tensor_over_a_base_share_plans),
-        DAEMON_TEST(readers_of_an_uploaded_tensor_share_plans),DAEMON_TEST(a_tensor_that_is_rewritten_longer_shares_plans),
+        DAEMON_TEST(readers_of_an_uploaded_tensor_share_plans),
+        DAEMON_TEST(a_tensor_that_is_rewritten_longer_shares_plans),
         DAEMON_TEST(a_length_that_stops_varying_gets_an_exact_plan),
         DAEMON_TEST(a_request_that_runs_alone_is_not_padded),
         DAEMON_TEST(padding_never_makes_a_request_too_large),

@@ -23,18 +23,26 @@ static const char operands[] = "w = stored float32 [[1, -2, 3], [4, 5, -6], [0, 
                                "k = 2; f = 0.5; t = true";
 
 static struct harness *harness;
-static struct test_request requests[BATCH];
+static struct test_request requests[2][BATCH]; /* exact, and with every length left to data */
 
 int LLVMFuzzerInitialize(void) {
     harness = harness_open(false);
     guard_install(harness->backend);
-    for (int i = 0; i < BATCH; i++) requests[i] = test_request_parse(operands);
+    for (int i = 0; i < BATCH; i++) {
+        requests[false][i] = test_request_parse(operands);
+        struct test_request *padded = &requests[true][i];
+        *padded = test_request_parse(operands);
+        for (struct test_input *input = padded->inputs; input < padded->inputs + padded->count; input++) {
+            input->may_vary = strcmp(input->name, "w") ? ~0U : 1;
+            input->is_own = !strcmp(input->name, "c");
+        }
+    }
     return 0;
 }
 
 static void run(const struct test_program *program, int count) {
     static struct test_reply replies[BATCH];
-    harness_run(harness, program, requests, count, replies);
+    harness_run(harness, program, requests[program->is_served], count, replies);
     for (struct test_reply *reply = replies; reply < replies + count; reply++) {
         if (reply->err.code && reply->err.code != ERR_OUT_OF_MEMORY) fuzz_check_refusal(&reply->err);
         test_reply_clear(reply);
@@ -42,11 +50,12 @@ static void run(const struct test_program *program, int count) {
 }
 
 int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
-    static const char *kept[] = {"r"};
+    static const char *kept[] = {"r", "w"};
     /* The length picks the variant, which leaves every input a plain program. */
-    bool unfused = size % 4 == 1, stores = size % 4 == 2, batched = size % 4 == 3;
+    bool unfused = size % 4 == 1, stores = size % 4 == 2, batched = size % 4 == 3, padded = size % 8 >= 4;
     char *text = fuzz_copy(bytes, size, true);
-    struct test_program program = {text, .stores = {kept, stores}, .unfused = unfused};
+    struct test_program program = {text, .stores = {kept, stores + (stores && padded)}, .unfused = unfused,
+                                   .is_served = padded};
     struct program_source source = {text, size, .stores = program.stores, .default_outputs = true};
     struct engine *engine = &harness->engines[unfused];
     struct error err;
@@ -100,7 +109,10 @@ static void put_reshaping(struct text *out, unsigned *seed) {
     static const char *const subscripts[] = {":",   "::-1", "1:", "::2", ":0", "-1", "None",
                                              "...", "k",    "i",  "j",   "m",  "r>1"};
     const char *rows = PICK(seed, extents), *columns = PICK(seed, extents);
-    switch (rand_r(seed) % 4) {
+    switch (rand_r(seed) % 5) {
+    case 3:
+        text_printf(out, "\nw=concat([w,%s[%s]])", rand_r(seed) % 2 ? "r" : "w", PICK(seed, subscripts));
+        break;
     case 0: text_printf(out, "\nr=arange(%s*%s).reshape([%s,%s])", rows, columns, rows, columns); break;
     case 1: text_printf(out, "\nr=r[...,None]*ones([%s],'%s')", rows, PICK(seed, dtype_table).name); break;
     case 2: text_printf(out, "\nr=r[%s]", PICK(seed, subscripts)); break;

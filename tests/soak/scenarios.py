@@ -13,6 +13,7 @@ MAIN, BALLAST = "/v1/sessions/main", "/v1/sessions/ballast"
 MODEL, MODEL_VERSIONS = "/v1/sessions/main:model", 3
 STORED = ("200", "201")
 LEDGER_ROWS = 512  # enough for them to change in place
+LONGEST_LOG = 96
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
 HOST_MEMORY_LIMIT = 12 << 20  # small, so that what requests hold cannot pass for growth
 SCENARIOS = {}  # function: weight
@@ -59,6 +60,8 @@ class Tenant:
         await link.call(f"PUT {MAIN}/tensors/ledger", npy(np.zeros((LEDGER_ROWS, 16), "int64")), want=STORED)
         program = {"program": "db @ q", "inputs": {"q": {"dtype": "float32", "shape": [16]}}}
         await link.call(f"PUT {MAIN}/programs/score", program, want=STORED)
+        await link.call(f"PUT {MAIN}/tensors/log", npy(np.zeros((0, 16), "int64")), want=STORED)
+        await link.call(f"PUT {MAIN}/tensors/cache", npy(np.zeros((0, 16), "float32")), want=STORED)
         for version in range(MODEL_VERSIONS):  # only a whole version's program undoes its shift
             path, text = f"{MODEL}:{version}", f"db @ q + (shift - {version})"
             await link.call(f"PUT {path}", {"base": "main"}, want=STORED)
@@ -219,6 +222,49 @@ async def transfer(client):
     else:
         reply = await client.call(f"POST {MAIN}/run", {"program": "sum(ledger, 0)"})
         agree(reply["result"], np.zeros(16, "int64"))
+
+
+@scenario(8)
+async def mixed_lengths(client):
+    """Texts of different lengths share batches, and an index may point into the padding."""
+    tokens = client.random.integers(len(client.tenant.db), size=client.random.integers(2, 48))
+    at = int(client.random.integers(len(tokens) + 2))
+    program = "h = db[tokens]; sum(h, 0) + max(h - 9, axis=0) + h[at][0]"
+    body = {"program": program, "inputs": {"tokens": tokens.tolist(), "at": [at]}}
+    good = at < len(tokens)
+    reply = await client.call(f"POST {MAIN}/run", body, want=["200" if good else "422 index_out_of_range"])
+    if good:
+        h = client.tenant.db[tokens]
+        agree(reply["result"], h.sum(0) + (h - 9).max(0) + h[at])
+
+
+@scenario(5)
+async def append(client):
+    """Row r of the log holds r, whoever appends, fails to, or cuts it short."""
+    good = client.pick(True, True, True, False)
+    program = "log = concat([log, (log.shape[0] + k)[:, None] * ones([16], 'int64')]); total = sum(log[i])"
+    inputs = {"k": {"dtype": "int64", "data": [0, 1, 2] if good else [-1] * 3}, "i": [0 if good else 1 << 30]}
+    body = {"program": program, "inputs": inputs, "store": "log", "outputs": "total"}
+    reply = await client.call(f"POST {MAIN}/run", body, want=["200" if good else "422 index_out_of_range"])
+    if good and reply["log"]["shape"][0] > LONGEST_LOG:
+        await client.call(f"POST {MAIN}/run", {"program": "log = log[:3]", "store": "log"})
+    log = np.load(io.BytesIO(await client.call(f"GET {MAIN}/tensors/log?format=npy")))
+    check((log == np.arange(len(log))[:, None]).all(), "the log has a wrong row")
+
+
+@scenario(2)
+async def conversation(client):
+    """Many users of one model, each with a cache that grows by a row in each step."""
+    path = f"{MAIN}:{client.name}:chat"
+    await client.call(f"DELETE {path}", want=["204", "404 not_found"])  # a refusal may have left it
+    await client.call(f"PUT {path}", {"base": "main:model"}, want=["201"])
+    tokens = client.random.integers(len(client.tenant.db), size=client.random.integers(1, 8))
+    for step, token in enumerate(tokens.tolist(), 1):
+        program = "cache = concat([cache, db[token]]); y = (cache @ cache[-1]) @ cache"
+        body = {"program": program, "inputs": {"token": [token]}, "store": "cache", "outputs": "y"}
+        cache = client.tenant.db[tokens[:step]]
+        agree((await client.call(f"POST {path}/run", body))["y"], cache @ cache[-1] @ cache)
+    await client.call(f"DELETE {path}", want=["204"])
 
 
 @scenario(1)
