@@ -27,7 +27,7 @@ struct history {
 bool history_init(struct history *history, int operands, struct arena *arena);
 
 /* The axes of that operand which this request leaves to data. */
-unsigned history_varying(const struct history *history, const struct trace_request *request, int operand);
+unsigned history_varying(const struct history *history, const struct trace_request *request, int index);
 
 /* From a request that found no plan, and then from the trace that was made for it. */
 void history_note_miss(struct history *history, const struct operand *operands);
