@@ -3,6 +3,8 @@
 
 #include "proto/base.h"
 
+#include <time.h>
+
 int machine_cores(void);
 
 /* Whether a thread may wait briefly by spinning, without keeping others from a core. */
@@ -13,3 +15,6 @@ size_t machine_memory(void);
 
 /* Seconds on the monotonic clock. */
 double clock_now(void);
+
+/* The time of day after so many seconds, as a timed wait takes it. */
+struct timespec clock_after(double seconds);

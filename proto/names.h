@@ -6,7 +6,7 @@
 
 enum { MAX_LABEL = 64, MAX_SESSION_NAME = 128, MAX_TENSOR_NAME = 200 };
 
-/* `what` is "tenant" or "program". */
+/* `what` is "tenant", "program" or "job". */
 bool name_check_label(const char *what, const char *name, struct error *err);
 bool name_check_session(const char *name, struct error *err);
 bool name_check_tensor(const char *name, struct error *err);

@@ -7,6 +7,7 @@
 #define VERSION MODEL "/versions/{version}"
 #define GIVES_TENSORS (1U << QUERY_FORMAT)
 #define PROFILES (1U << QUERY_PROFILE)
+#define WAITS (1U << QUERY_WAIT)
 #define TAKES_BUNDLE (1U << QUERY_FORMAT | 1U << QUERY_AS)
 #define TAKES_TENSOR (TAKES_BUNDLE | 1U << QUERY_DTYPE | 1U << QUERY_SHAPE)
 
@@ -25,6 +26,11 @@ const struct route routes[] = {
     {"GET", SESSION "/programs/{program}", get_program},
     {"DELETE", SESSION "/programs/{program}", delete_program},
     {"GET", SESSION "/programs", list_programs},
+    {"PUT", SESSION "/jobs/{job}", put_job},
+    {"GET", SESSION "/jobs/{job}", get_job, WAITS},
+    {"GET", SESSION "/jobs/{job}/result", get_job_result, GIVES_TENSORS | WAITS},
+    {"DELETE", SESSION "/jobs/{job}", delete_job},
+    {"GET", SESSION "/jobs", list_jobs},
     {"PUT", SESSION "/tensors/{tensor}", finish_upload, TAKES_TENSOR, receive_upload, check_upload},
     {"GET", SESSION "/tensors/{tensor}", get_tensor, GIVES_TENSORS},
     {"DELETE", SESSION "/tensors/{tensor}", delete_tensor},

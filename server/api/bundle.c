@@ -17,7 +17,7 @@ static double json_elements(const struct bundle *bundle) {
     return elements;
 }
 
-static size_t json_bytes(const struct bundle *bundle) {
+size_t bundle_json_bytes(const struct bundle *bundle) {
     return (size_t)json_elements(bundle) * JSON_BYTES_PER_ELEMENT + bundle->count * JSON_BYTES_PER_TENSOR;
 }
 
@@ -51,8 +51,8 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
 
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle) {
     return req->reply_format == FORMAT_NPZ ||
-           (req->reply_format == FORMAT_JSON ? json_bytes(bundle) : bundle->count * JSON_BYTES_PER_TENSOR) >
-               QUICK_REPLY_BYTES;
+           (req->reply_format == FORMAT_JSON ? bundle_json_bytes(bundle)
+                                             : bundle->count * JSON_BYTES_PER_TENSOR) > QUICK_REPLY_BYTES;
 }
 
 static bool write_json_tensor(struct request *req, struct text *out, const struct shown_tensor *item) {
@@ -66,19 +66,24 @@ static bool write_json_tensor(struct request *req, struct text *out, const struc
     return ok;
 }
 
-static bool reply_in_json(struct request *req, unsigned status, const struct bundle *bundle) {
-    struct text out = {0};
-    if (!request_charge(req, json_bytes(bundle))) return true;
-    if (!bundle->bare) text_put(&out, "{");
+bool bundle_write_json(struct request *req, struct text *out, const struct bundle *bundle) {
+    if (!bundle->bare) text_put(out, "{");
     for (size_t i = 0; i < bundle->count; i++) {
         if (!bundle->bare) { /* a name has no character that needs an escape */
-            text_put(&out, i ? ",\"" : "\"");
-            text_put(&out, bundle->items[i].name);
-            text_put(&out, "\":");
+            text_put(out, i ? ",\"" : "\"");
+            text_put(out, bundle->items[i].name);
+            text_put(out, "\":");
         }
-        if (!write_json_tensor(req, &out, &bundle->items[i])) return text_clear(&out), true;
+        if (!write_json_tensor(req, out, &bundle->items[i])) return false;
     }
-    if (!bundle->bare) text_put(&out, "}");
+    if (!bundle->bare) text_put(out, "}");
+    return true;
+}
+
+static bool reply_in_json(struct request *req, unsigned status, const struct bundle *bundle) {
+    struct text out = {0};
+    if (!request_charge(req, bundle_json_bytes(bundle)) || !bundle_write_json(req, &out, bundle))
+        return text_clear(&out), true;
     return reply_take_json_text(req, status, &out);
 }
 

@@ -15,5 +15,10 @@ bool bundle_check(struct request *req, const struct bundle *bundle);
 /* Whether bundle_reply belongs on a worker. */
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle);
 
+/* Adds it to the text, which then grows by about bundle_json_bytes at most. False with the request's error
+ * set. */
+bool bundle_write_json(struct request *req, struct text *out, const struct bundle *bundle);
+size_t bundle_json_bytes(const struct bundle *bundle);
+
 /* Ends a stage. Binary formats other than npz are read from the device as the client takes them. */
 bool bundle_reply(struct request *req, unsigned status, const struct bundle *bundle);

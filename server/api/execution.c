@@ -108,6 +108,12 @@ static bool send_results(struct request *req) {
     return true;
 }
 
+static bool reserve_and_send(struct request *req) {
+    const struct execution *x = req->state;
+    return x->form->kept_bytes ? request_then_with_memory(req, x->form->kept_bytes(x), send_results)
+                               : send_results(req);
+}
+
 static struct payload payload_of(const struct job *job) {
     return (struct payload){job->payload, job->block ? job->block->address : NULL};
 }
@@ -166,7 +172,7 @@ static bool take_results(struct request *req) {
     if (!evaluation_is_at_end(&x->evaluation)) return execution_next_piece(req);
     if (!overwrite_begin(x)) return true;
     release_operands(x);
-    return !locate_outputs(x) || request_then(req, send_results, x->form->is_slow(x));
+    return !locate_outputs(x) || request_then(req, reserve_and_send, x->form->is_slow(x));
 }
 
 static void job_done(struct job *job) {
@@ -190,6 +196,7 @@ static bool enqueue(struct request *req) {
     if (x->rehearsal && !(job->step_seconds = x->step_seconds =
                               request_array(req, (size_t)plan->steps.count, sizeof(double))))
         return true;
+    job->is_promised = req->patron;
     job->deadline = req->deadline;
     job->abandoned = job_abandoned;
     job->done = job_done;
@@ -343,7 +350,11 @@ bool execution_start(struct request *req) {
     struct execution *x = req->state;
     x->program = engine_program(&req->service->engine, &x->source, req->suspended, &req->err);
     if (!x->program) return req->err.code ? failed(x) : request_then(req, execution_start, true);
-    if (!inputs_assign(x)) return true;
+    return !inputs_assign(x) || (x->form->begin ? x->form->begin : execution_run)(req);
+}
+
+bool execution_run(struct request *req) {
+    const struct execution *x = req->state;
     return x->source.stores.count && !x->rehearsal ? request_then_with_turn(req, bind_operands)
                                                    : bind_operands(req);
 }

@@ -35,6 +35,8 @@ struct reply_form {
     bool (*check)(struct execution *); /* before anything runs, when it has only types */
     bool (*is_slow)(const struct execution *);
     void (*write)(struct execution *);
+    stage_fn *begin; /* once the program is parsed and has its inputs, in place of execution_run; or NULL */
+    size_t (*kept_bytes)(const struct execution *); /* of device memory, to reserve for `write`; or NULL */
 };
 
 /* A call that stores nothing and does not reply with its results. Its inputs may be shapes without data. */
@@ -83,6 +85,9 @@ struct execution *execution_create(struct request *req);
 
 /* Ends the stage that decoded the call. */
 bool execution_start(struct request *req);
+
+/* For a form's `begin`. */
+stage_fn execution_run;
 
 /* For a rehearsal's end_piece. */
 stage_fn execution_repeat_piece, execution_next_piece;

@@ -47,10 +47,11 @@ static size_t heap_bytes(void) {
 }
 
 static void write_levels(struct text *out, struct service *service) {
-    size_t sessions = 0, waiting_turns = 0;
+    size_t sessions = 0, waiting_turns = 0, jobs = 0;
     for (struct tenant *tenant = service->tenants.first; tenant; tenant = tenant->next) {
         sessions += registry_count(&tenant->sessions);
         waiting_turns += (size_t)tenant->waiting_turns;
+        jobs += (size_t)tenant->unfinished_jobs;
     }
     const struct backend *backend = service->backend;
     const struct {
@@ -61,6 +62,9 @@ static void write_levels(struct text *out, struct service *service) {
          (size_t)scheduler_depth(service->scheduler)},
         {"tensord_waiting_stores", "Requests that wait for another to finish storing in their session.",
          waiting_turns},
+        {"tensord_jobs", "Jobs that are queued or running.", jobs},
+        {"tensord_jobs_done_total", "Jobs that have ended with a result.", service->traffic.jobs_done},
+        {"tensord_jobs_failed_total", "Jobs that have failed or were stopped.", service->traffic.jobs_failed},
         {"tensord_connections", "Open connections.", (size_t)service->seats.open},
         {"tensord_connections_displaced_total", "Connections that were closed to make room for others.",
          service->seats.displaced},

@@ -63,11 +63,14 @@ struct execution *stored_program_open(struct request *req, struct stored_program
     return x;
 }
 
+bool stored_program_choose(struct execution *x, const char *name) {
+    return (x->stored = session_read_program(x->req->session, name, &x->req->err)) &&
+           charge_text(x->req, x->stored);
+}
+
 struct execution *stored_program_find(struct request *req) {
-    struct stored_program *program = session_read_program(req->session, req->name, &req->err);
-    struct execution *x = program ? stored_program_open(req, program) : NULL;
-    stored_program_release(program);
-    return x;
+    struct execution *x = execution_create(req);
+    return x && stored_program_choose(x, req->name) ? x : NULL;
 }
 
 bool stored_program_read(struct execution *x) {
@@ -141,15 +144,17 @@ bool stored_program_bind(struct execution *x) {
            inputs_assign(x) && inputs_hold_stored(x);
 }
 
-bool stored_program_decode_call(struct execution *x) {
+bool stored_program_read_call(struct execution *x) {
     static const char *const keys[] = {"inputs", "store", "batch", NULL};
     const struct document *body = &x->body.document;
-    if (!stored_program_read(x) || !call_read_body(x, false) ||
-        !document_check_keys(body->root, keys, ERR_ARGUMENT, &x->req->err))
-        return false;
+    if (!document_check_keys(body->root, keys, ERR_ARGUMENT, &x->req->err)) return false;
     json_t *store = json_object_get(body->root, "store");
     if (store && !json_is_null(store) && !call_read_stores(x, body)) return false;
     return call_read_batch_flag(x, body) && call_read_inputs(x) && stored_program_match_inputs(x);
+}
+
+bool stored_program_decode_call(struct execution *x) {
+    return stored_program_read(x) && call_read_body(x, false) && stored_program_read_call(x);
 }
 
 static bool decode_stored_call(struct request *req) {

@@ -9,6 +9,9 @@ struct execution *stored_program_find(struct request *req);
 /* The same for a program of the request's session that is already in hand. */
 struct execution *stored_program_open(struct request *req, struct stored_program *program);
 
+/* Gives an execution the text of the program of that name. */
+bool stored_program_choose(struct execution *x, const char *name);
+
 /* Reads that text into the execution's source. */
 bool stored_program_read(struct execution *x);
 
@@ -22,6 +25,9 @@ bool stored_program_list_inputs(struct execution *x);
 /* With no call: parses the program, and makes operands of its declared inputs and of the tensors that it
  * names. It can be false with no error, as inputs_hold_stored can. */
 bool stored_program_bind(struct execution *x);
+
+/* Once the program and the body have been read: what the body says of the call. */
+bool stored_program_read_call(struct execution *x);
 
 /* Reads the program, and all of a call's body. */
 bool stored_program_decode_call(struct execution *x);

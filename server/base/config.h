@@ -10,7 +10,7 @@ struct config {
     const char *listen, *device, *kernel_cache, *state_dir;
     const char *keys_file, *tls_cert, *tls_key, *cors_origin, *log_format;
     size_t memory_limit, tenant_memory_limit, host_memory_limit;
-    double session_ttl, request_timeout, drain_timeout, max_queue_wait;
+    double session_ttl, request_timeout, job_timeout, drain_timeout, max_queue_wait;
     int http_threads, worker_threads, cpu_threads, streams;
     int max_batch, max_queue, max_sessions, max_connections;
     bool no_auth, local_hosts_only, log_requests, help, version;

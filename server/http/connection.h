@@ -11,6 +11,7 @@ enum connection_phase { AWAITING_REQUEST, READING_HEADERS, READING_BODY, BEING_S
 
 struct connection {
     struct connection *prev, *next; /* among its thread's */
+    struct request *request;        /* the one in hand */
     struct seat seat;
     bool seated;
     enum connection_phase phase;

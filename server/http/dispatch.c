@@ -30,8 +30,7 @@ static void complete_reply(struct request *req) {
         reply_with_error(req);
         request_release_state(req);
     }
-    guard_add_headers(req);
-    reply_add_header(req, "X-Request-Id", req->id);
+    reply_add_last_headers(req);
 }
 
 static enum MHD_Result send_reply(struct dispatcher *dispatcher, struct request *req) {
@@ -81,8 +80,10 @@ static bool check_unsent_body(struct request *req) {
 static enum MHD_Result begin_request(struct dispatcher *dispatcher, struct MHD_Connection *connection,
                                      const char *method, const char *path, void **slot) {
     struct connection *client = http_loop_connection(connection);
-    struct request *req = *slot = client ? host_zalloc(1, sizeof *req) : NULL;
+    struct request *req = client ? host_zalloc(1, sizeof *req) : NULL;
     if (!req) return MHD_NO;
+    *slot = client; /* and not the request, whose place another may take */
+    client->request = req;
     dispatcher->open_requests++;
     req->service = dispatcher->service;
     req->connection = connection;
@@ -147,9 +148,9 @@ enum MHD_Result dispatch_request(void *context, struct MHD_Connection *connectio
                                  const char *method, const char *version, const char *bytes, size_t *length,
                                  void **slot) {
     struct dispatcher *dispatcher = context;
-    struct request *req = *slot;
     (void)version;
-    if (!req) return begin_request(dispatcher, connection, method, path, slot);
+    if (!*slot) return begin_request(dispatcher, connection, method, path, slot);
+    struct request *req = ((struct connection *)*slot)->request;
     /* After a pause the library calls only if it has bytes to offer, so one that was taken is left with it.
      */
     size_t offered_again = req->body_paused;
@@ -172,20 +173,13 @@ enum MHD_Result dispatch_request(void *context, struct MHD_Connection *connectio
 void dispatch_completion(void *context, struct MHD_Connection *connection, void **slot,
                          enum MHD_RequestTerminationCode reason) {
     struct dispatcher *dispatcher = context;
-    struct request *req = *slot;
     (void)connection;
-    if (!req) return;
-    double now = clock_now();
+    if (!*slot) return;
+    struct request *req = ((struct connection *)*slot)->request;
     journal_close(req, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
-    connection_enter(req->client, AWAITING_REQUEST, now);
+    connection_enter(req->client, AWAITING_REQUEST, clock_now());
     stop_handling(dispatcher, req);
-    if (req->response) MHD_destroy_response(req->response);
-    request_release_state(req);
-    if (req->session) req->session->last_used = now;
-    session_release(req->session);
-    host_share_refund(&req->service->tenants, req->tenant, req->charged);
-    text_clear(&req->body);
-    arena_clear(&req->arena);
+    request_clear(req);
     free(req);
     *slot = NULL;
     dispatcher->open_requests--;

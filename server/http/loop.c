@@ -159,6 +159,7 @@ static void *serve_connections(void *context) {
         poll(watched, COUNT(watched), loop->resumed ? 0 : (int)milliseconds);
         loop->asleep = false;
     } while (!watched[0].revents || read_mail(loop));
+    resume_connections(loop);
     return NULL;
 }
 

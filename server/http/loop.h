@@ -22,7 +22,7 @@ struct suspension {
 struct http_loop *http_loop_start(struct seats *seats, MHD_AccessHandlerCallback handler, void *context,
                                   bool tls, const struct MHD_OptionItem *options);
 
-/* No connection may be suspended, or become so. */
+/* Each connection that was suspended must have been resumed, and none may become so. */
 void http_loop_stop(struct http_loop *loop);
 
 /* Takes a connected socket. Threads: any. */

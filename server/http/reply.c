@@ -7,11 +7,19 @@ void reply_add_header(struct request *req, const char *name, const char *value) 
         (void)error_no_memory(&req->err);
 }
 
+void reply_add_last_headers(struct request *req) {
+    if (req->has_last_headers) return;
+    guard_add_headers(req);
+    reply_add_header(req, "X-Request-Id", req->id);
+    req->has_last_headers = true;
+}
+
 bool reply_take_response(struct request *req, unsigned status, const char *media_type,
                          struct MHD_Response *response) {
     if (req->response) MHD_destroy_response(req->response);
     req->response = response;
     req->status = status;
+    req->has_last_headers = false;
     if (!response) (void)error_no_memory(&req->err);
     if (media_type) reply_add_header(req, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
     return true;
@@ -73,12 +81,20 @@ static void describe_inference_error(const struct error *err, const char *detail
     body->media_type = format_table[FORMAT_JSON].media_type;
 }
 
-void reply_describe_error(const struct request *req, struct error_body *body) {
-    char detail[2 * sizeof req->err.message], *end = detail;
-    for (const char *c = req->err.message; *c; *end++ = *c++) /* it is printable ASCII */
+static void describe(const struct error *err, bool for_inference, struct error_body *body) {
+    char detail[2 * sizeof err->message], *end = detail;
+    for (const char *c = err->message; *c; *end++ = *c++) /* it is printable ASCII */
         if (*c == '"' || *c == '\\') *end++ = '\\';
     *end = '\0';
-    (is_inference_path(req->path) ? describe_inference_error : describe_problem)(&req->err, detail, body);
+    (for_inference ? describe_inference_error : describe_problem)(err, detail, body);
+}
+
+void reply_describe_error(const struct request *req, struct error_body *body) {
+    describe(&req->err, is_inference_path(req->path), body);
+}
+
+void reply_describe_problem(const struct error *err, struct error_body *body) {
+    describe(err, false, body);
 }
 
 void reply_with_error(struct request *req) {

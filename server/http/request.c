@@ -15,7 +15,7 @@ const struct format_info format_table[] = {
 };
 
 const char *request_header(const struct request *req, const char *name) {
-    return MHD_lookup_connection_value(req->connection, MHD_HEADER_KIND, name);
+    return req->connection ? MHD_lookup_connection_value(req->connection, MHD_HEADER_KIND, name) : NULL;
 }
 
 void *request_array(struct request *req, size_t count, size_t size) {
@@ -35,6 +35,17 @@ void request_release_state(struct request *req) {
     req->release_state = NULL;
     req->amend_error = NULL;
     purse_empty(&req->purse);
+}
+
+void request_clear(struct request *req) {
+    if (req->response) MHD_destroy_response(req->response);
+    request_release_state(req);
+    request_end_turn(req);
+    if (req->session) req->session->last_used = clock_now();
+    session_release(req->session);
+    host_share_refund(&req->service->tenants, req->tenant, req->charged);
+    text_clear(&req->body);
+    arena_clear(&req->arena);
 }
 
 static bool take_host_memory(struct request *req, size_t bytes, struct error *err) {
@@ -106,16 +117,17 @@ bool request_parse(struct request *req, struct document *document, const char *t
 }
 
 bool request_abandoned(const struct request *req) {
+    if (req->patron) return (req->session && req->session->deleted) || req->patron->has_left(req->patron);
     return poll(&(struct pollfd){req->client->seat.fd, POLLRDHUP}, 1, 0) > 0;
 }
 
 void request_suspend(struct request *req) {
-    if (!req->suspended) http_loop_suspend(&req->suspension, req->connection);
+    if (!req->suspended && !req->patron) http_loop_suspend(&req->suspension, req->connection);
     req->suspended = req->admitted = true;
 }
 
 bool request_give_up_if_left(struct request *req) {
-    return clock_now() - req->queued_at > SHORT_WAIT_SECONDS && request_abandoned(req) &&
+    return (req->patron || clock_now() - req->queued_at > SHORT_WAIT_SECONDS) && request_abandoned(req) &&
            request_fail(req, ERR_UNAVAILABLE, CLIENT_LEFT);
 }
 
@@ -128,13 +140,18 @@ bool request_goes_on(struct request *req) {
 
 static void run_on_worker(struct task *task) {
     struct request *req = CONTAINER_OF(task, struct request, task);
-    if (request_give_up_if_left(req) || req->next(req)) request_continue(req, NULL, false);
+    if (req->next && !request_give_up_if_left(req) && !req->next(req)) return;
+    if (req->patron)
+        request_end_detached(req);
+    else
+        request_continue(req, NULL, false);
 }
 
 void request_continue(struct request *req, stage_fn *next, bool on_worker) {
     req->next = next;
     req->task.run = run_on_worker;
-    if (on_worker) {
+    if (on_worker || req->patron) {
+        req->suspended = true;
         req->queued_at = clock_now();
         workers_submit(req->service->workers, &req->tenant->tasks, &req->task);
     } else {
@@ -162,39 +179,8 @@ bool request_start_over(struct request *req) {
     return false;
 }
 
-static void take_turn(struct turn *turn) {
-    struct request *req = CONTAINER_OF(turn, struct request, turn);
-    req->holds_turn = true;
-    req->tenant->waiting_turns--;
-    bool left = request_give_up_if_left(req); /* a long body may name a whole session's worth of tensors */
-    request_continue(req, left ? NULL : req->next, !left && req->body.length > QUICK_BYTES);
-}
-
-bool request_then_with_turn(struct request *req, stage_fn *next) {
-    struct backlog ahead;
-    if (req->holds_turn || session_try_turn(req->session, &ahead)) return req->holds_turn = true, next(req);
-    if (!backlog_admits(ahead, req->service->config.max_queue_wait, "storing in this session", &req->err))
-        return true;
-    req->queued_at = clock_now();
-    if (++req->tenant->waiting_turns > req->service->config.max_queue) {
-        req->tenant->waiting_turns--;
-        return request_fail(req, ERR_OVERLOADED,
-                            "%d requests wait to store, which is the queue's limit; try again",
-                            req->service->config.max_queue);
-    }
-    request_suspend(req);
-    req->next = next;
-    req->turn.granted = take_turn;
-    session_await_turn(req->session, &req->turn);
-    return false;
-}
-
-void request_end_turn(struct request *req) {
-    if (req->holds_turn) session_end_turn(req->session);
-    req->holds_turn = false;
-}
-
 bool request_commit(struct request *req, struct binding *bindings, size_t count) {
+    if (req->patron && request_give_up_if_left(req)) return false;
     bool ok = clock_now() <= req->deadline
                   ? session_commit(req->session, bindings, count, &req->err)
                   : error_set(&req->err, ERR_TIMEOUT, "the request ran past its timeout, and stored nothing");

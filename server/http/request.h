@@ -2,7 +2,10 @@
  *
  * Its handling is a chain of stages. A stage runs on the connection's HTTP thread, or on a worker while the
  * connection is suspended. It returns true once the request has its reply or its error. It returns false if
- * it has handed the request on, and must not touch it after that. */
+ * it has handed the request on, and must not touch it after that.
+ *
+ * A request may be detached from its connection and go on. Workers then run what its HTTP thread would have.
+ */
 #pragma once
 
 #include "proto/document.h"
@@ -23,11 +26,12 @@ enum format {
 };
 extern const struct format_info { const char *name, *media_type; } format_table[FORMAT_UNSTATED];
 
-enum query_key { QUERY_FORMAT, QUERY_DTYPE, QUERY_SHAPE, QUERY_AS, QUERY_PROFILE, QUERY_KEYS };
+enum query_key { QUERY_FORMAT, QUERY_DTYPE, QUERY_SHAPE, QUERY_AS, QUERY_PROFILE, QUERY_WAIT, QUERY_KEYS };
 
 struct route {
     const char *method;
-    /* In the path, {session} must exist and {new} need not; {tensor}, {program} and {op} become `name`. */
+    /* In the path, {session} must exist and {new} need not; {tensor}, {program}, {job} and {op} become
+     * `name`. */
     const char *path;
     stage_fn *handle; /* once the body has ended */
     unsigned query;   /* a bit for each key that it takes */
@@ -38,6 +42,13 @@ struct route {
      * On such a route, ?format= is the body's and not the reply's. */
     bool (*check_upload)(struct request *);
     bool is_public; /* it needs no key, and is served while the daemon starts and stops */
+};
+
+/* Stands in for the client of a detached request. */
+struct patron {
+    bool (*has_left)(struct patron *); /* Threads: any. It must be quick. */
+    /* On a worker, once the request has let go of all that it held. Its error tells how it ended. */
+    void (*end)(struct patron *, const struct request *);
 };
 
 #define QUICK_BYTES (32 * KIB) /* of text, beyond which reading or writing it belongs on a worker */
@@ -73,6 +84,9 @@ struct request {
     struct suspension suspension;
     struct task task;
     struct turn turn;
+    struct watch watch;
+    bool (*wakes)(const struct request *); /* while it rests */
+    struct patron *patron; /* once it is detached; it then has no connection, and nothing of its head */
     bool suspended, holds_turn, handling, body_paused;
     bool answered_early; /* its refusal is sent, and the rest of its body is being thrown away */
     bool admitted;       /* work has been spent on it, so a backlog for the workers no longer refuses it */
@@ -80,6 +94,7 @@ struct request {
     struct error err; /* once it has a code, that is the reply */
     unsigned status;
     struct MHD_Response *response;
+    bool has_last_headers;
     char allowed_methods[40]; /* for a 405 */
 };
 
@@ -93,6 +108,9 @@ void *request_array(struct request *req, size_t count, size_t size);
 /* Creates the handler's state, which is released when the reply has been sent or the client has gone. */
 void *request_keep_state(struct request *req, size_t size, void (*release)(void *));
 void request_release_state(struct request *req); /* sooner than that */
+
+/* Lets go of all that it holds, as it ends. */
+void request_clear(struct request *req);
 
 /* Counts memory that the request holds against the daemon's limit, until it ends. */
 bool request_charge(struct request *req, size_t bytes);
@@ -116,10 +134,12 @@ size_t request_body_weight(const struct request *req);
 /* Parses text that the request owns, and charges for the tree. Clear the document whatever the result. */
 bool request_parse(struct request *req, struct document *document, const char *text, size_t length);
 
-/* Whether the client has hung up. Threads: any, while the request is suspended. */
+/* Whether the client has hung up, or the patron has left or the session gone. Threads: any, while the request
+ * is suspended. */
 bool request_abandoned(const struct request *req);
 
-/* The same, but only once it has been queued for more than a short wait, and true sets the error. */
+/* The same, and true sets the error. A client is asked after only once it has waited more than a short time.
+ */
 bool request_give_up_if_left(struct request *req);
 
 /* For long work to ask between its steps. False, with the error set, once the client has left, the request's
@@ -130,12 +150,27 @@ bool request_goes_on(struct request *req);
 void request_suspend(struct request *req);
 void request_continue(struct request *req, stage_fn *next, bool on_worker);
 
-/* These end a stage: `return request_then(req, next, slow)`. A slow stage goes to a worker. */
+/* Ends a stage: `return request_then(req, next, slow)`. A slow stage goes to a worker. */
 bool request_then(struct request *req, stage_fn *next, bool slow);
-bool request_then_with_turn(struct request *req, stage_fn *next);
 
 /* Ends a stage by dropping the handler's state and calling the handler again. It keeps the session's turn. */
 bool request_start_over(struct request *req);
+
+/* request_wait.c. Ends a stage. `next` runs once the request holds its session's turn. */
+bool request_then_with_turn(struct request *req, stage_fn *next);
+
+/* Passes the session's turn on, if the request holds it. */
+void request_end_turn(struct request *req);
+
+/* Ends a stage. `next` runs when `wakes` is true, at that time, or once the request would not go on: it must
+ * find out which. `wakes` must be quick, and whoever makes it true should alert the service's lookout. */
+bool request_rest(struct request *req, bool (*wakes)(const struct request *), double until, stage_fn *next);
+
+/* detach.c. Parts the request from its connection and from the reply that it has made. Those go to a new
+ * request, which is returned suspended: request_continue with no stage sends the reply. NULL with the error
+ * set. */
+struct request *request_detach(struct request *req, struct patron *patron);
+void request_end_detached(struct request *req);
 
 /* request_memory.c. Device memory is the session's, or without one the tenant's. */
 struct account *request_account(const struct request *req);
@@ -160,9 +195,6 @@ struct tensor *request_extend_tensor(struct request *req, struct tensor *old,
                                      const struct tensor_type *longer, size_t wanted_room);
 bool request_then_extend_again(struct request *req, stage_fn *again);
 
-/* Passes the session's turn on, if the request holds it. */
-void request_end_turn(struct request *req);
-
 /* The one point where a request that stores either does so or times out. Storing ends its turn. */
 bool request_commit(struct request *req, struct binding *bindings, size_t count);
 
@@ -174,6 +206,7 @@ bool reply_take_response(struct request *req, unsigned status, const char *media
                          struct MHD_Response *response);
 bool reply_no_content(struct request *req);
 void reply_add_header(struct request *req, const char *name, const char *value);
+void reply_add_last_headers(struct request *req); /* those of every reply, unless it has them */
 
 /* An integer if the value is whole, so that 3600 does not read 3600.0. */
 json_t *json_plain_number(double value);
@@ -188,6 +221,7 @@ struct error_body {
     char text[2 * sizeof((struct error *)0)->message + 256];
 };
 void reply_describe_error(const struct request *req, struct error_body *body);
+void reply_describe_problem(const struct error *err, struct error_body *body); /* as under /v1 */
 
 /* early_reply.c. Sends the reply that reply_with_error has made while the body is still coming, and then
  * nothing more on that connection. */

@@ -55,6 +55,7 @@ static bool await(struct wait wanted, void *context, stage_fn *next) {
                              .account = request_account(req),
                              .wanted = wanted.bytes,
                              .is_due = wanted.holds ? wait_is_due : NULL,
+                             .is_promised = req->patron,
                              .deadline = req->deadline,
                              .abandoned = wait_abandoned,
                              .done = wait_done,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const query_keys[QUERY_KEYS] = {"format", "dtype", "shape", "as", "profile"};
+static const char *const query_keys[QUERY_KEYS] = {"format", "dtype", "shape", "as", "profile", "wait"};
 
 /* What stood for each placeholder, which its first letter tells apart. No path has more than two. */
 struct captures {
@@ -80,6 +80,7 @@ static bool read_name(struct request *req, char kind, char *name, const char **s
     case 's': return name_check_session(*session = name, err);
     case 'n': return name_check_session(req->name = name, err);
     case 'p': return name_check_label("program", req->name = name, err);
+    case 'j': return name_check_label("job", req->name = name, err);
     case 't': return name_check_tensor(req->name = name, err);
     case 'm': return split_model(req, name, session);
     case 'v':

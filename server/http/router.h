@@ -28,3 +28,5 @@ extern const struct route preflight_route;
 /* journal.c */
 void journal_open(struct request *req, const char *method, const char *path);
 void journal_close(const struct request *req, bool answered);
+void journal_close_job(const struct request *run, const char *session, const char *name,
+                       const struct error *err);

@@ -121,8 +121,12 @@ const char *http_server_url(const struct http_server *server) {
     return server->url;
 }
 
+static bool is_busy(const struct dispatcher *dispatcher) {
+    return dispatcher->open_requests || dispatcher->service->detached;
+}
+
 static void await_requests(const struct dispatcher *dispatcher, double seconds) {
-    for (double end = clock_now() + seconds; dispatcher->open_requests && clock_now() < end;) usleep(2000);
+    for (double end = clock_now() + seconds; is_busy(dispatcher) && clock_now() < end;) usleep(2000);
 }
 
 void http_server_stop(struct http_server *server) {
@@ -132,7 +136,7 @@ void http_server_stop(struct http_server *server) {
     await_requests(dispatcher, service->config.drain_timeout);
     service->closing = true;
     scheduler_refuse(service->scheduler);
-    while (dispatcher->handling) usleep(2000);
+    while (dispatcher->handling || service->detached) usleep(2000);
     await_requests(dispatcher, 0.2); /* for those last refusals to be sent */
     destroy(server);
 }

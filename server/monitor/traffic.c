@@ -1,7 +1,7 @@
 #include "server/monitor/traffic.h"
 
 #define AS_STATUS(id, name, status, title) status,
-const unsigned traffic_statuses[] = {200, 201, 204, STATUS_HUNG_UP, ERROR_CODES(AS_STATUS)};
+const unsigned traffic_statuses[] = {200, 201, 202, 204, STATUS_HUNG_UP, ERROR_CODES(AS_STATUS)};
 
 static size_t place_of(unsigned status) {
     for (size_t nth = 0; nth < TRAFFIC_STATUSES; nth++)

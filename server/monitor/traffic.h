@@ -5,8 +5,8 @@
 #include "server/monitor/histogram.h"
 
 enum {
-    MOST_ROUTES = 48, /* the last stands for requests that had none */
-    TRAFFIC_STATUSES = 4 + ERR_COUNT - 1,
+    MOST_ROUTES = 64, /* the last stands for requests that had none */
+    TRAFFIC_STATUSES = 5 + ERR_COUNT - 1,
     TRAFFIC_SHARDS = 8, /* so that HTTP threads do not fight over one counter */
     FIRST_MICROSECONDS = 100,
     STATUS_HUNG_UP = 499, /* as nginx has it */
@@ -17,6 +17,7 @@ extern const unsigned traffic_statuses[TRAFFIC_STATUSES];
 
 struct traffic {
     struct histogram microseconds[TRAFFIC_SHARDS][MOST_ROUTES][TRAFFIC_STATUSES];
+    atomic_ulong jobs_done, jobs_failed;
 };
 
 void traffic_record(struct traffic *traffic, size_t route, unsigned status, double seconds);

@@ -39,6 +39,7 @@ struct job {
 
     size_t wanted;                /* bytes of lasting memory */
     bool (*is_due)(struct job *); /* without a plan, it waits for this too; may be NULL */
+    bool is_promised;             /* its client has been told that it will run, so no long queue refuses it */
     double deadline;
     double *step_seconds;            /* as a run's; then the job runs alone */
     bool (*abandoned)(struct job *); /* may be NULL */

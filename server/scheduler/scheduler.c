@@ -4,7 +4,6 @@
 #include "server/scheduler/stream.h"
 
 #include <semaphore.h>
-#include <time.h>
 #include <utlist.h>
 
 /* Of spinning after work, since being woken takes longer than a small kernel. */
@@ -47,7 +46,7 @@ static void complete(struct scheduler *s, struct job *job) {
 void scheduler_submit(struct scheduler *s, struct job *job) {
     job->queued_at = job->started_at = job->ended_at = clock_now();
     s->admitted++;
-    if (++job->key->tenant->jobs > s->limits.longest_queue) {
+    if (++job->key->tenant->jobs > s->limits.longest_queue && !job->is_promised) {
         error_format(job->err, ERR_OVERLOADED, "the queue is at its limit of %d requests; try again",
                      s->limits.longest_queue);
         complete(s, job);
@@ -64,9 +63,9 @@ static bool admit_arrivals(struct scheduler *s) {
     if (!s->inbox) return false;
     LL_FOREACH_SAFE (atomic_exchange(&s->inbox, NULL), job, next) LL_PREPEND(arrivals, job);
     LL_FOREACH_SAFE (arrivals, job, next) {
-        bool queued =
-            backlog_admits(queue_ahead_of(&s->queue, job), s->limits.longest_wait, "the device", job->err) &&
-            (queue_add(&s->queue, job) || error_no_memory(job->err));
+        bool queued = (job->is_promised || backlog_admits(queue_ahead_of(&s->queue, job),
+                                                          s->limits.longest_wait, "the device", job->err)) &&
+                      (queue_add(&s->queue, job) || error_no_memory(job->err));
         if (!queued) complete(s, job);
     }
     return true;
@@ -209,10 +208,7 @@ static void sweep(struct scheduler *s, double now) {
 static void sleep_until_woken(struct scheduler *s, double now) {
     double seconds = s->queue.count ? LESSER(queue_next_due(&s->queue, now) - now, SWEEP_SECONDS) : 3600;
     if (s->is_watching) seconds = LESSER(seconds, WATCH_SECONDS);
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    struct timespec until = clock_after(seconds);
     s->asleep = true;
     if (!s->signalled) sem_timedwait(&s->alarm, &until);
     s->asleep = false;

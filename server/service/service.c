@@ -31,7 +31,8 @@ static bool start(struct service *service, struct error *err) {
     random_name(service->instance);
     if (!ops_load(err)) return false;
     if (!(service->memory = account_create_root(service->backend, config->memory_limit)) ||
-        !(service->workers = workers_create(config->worker_threads)))
+        !(service->workers = workers_create(config->worker_threads)) ||
+        !(service->lookout = lookout_create()))
         return error_no_memory(err);
     service->tenants.memory = service->memory;
     service->tenants.config = config;
@@ -72,6 +73,7 @@ bool service_is_ready(const struct service *service, struct error *err) {
 void service_destroy(struct service *service) {
     if (!service) return;
     workers_destroy(service->workers);
+    lookout_destroy(service->lookout);
     scheduler_stop(service->scheduler);
     store_close(service->store);
     keyring_clear(&service->keys);

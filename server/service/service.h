@@ -3,6 +3,7 @@
 
 #include "kernels/engine.h"
 #include "server/base/config.h"
+#include "server/base/lookout.h"
 #include "server/monitor/traffic.h"
 #include "server/scheduler/scheduler.h"
 #include "server/state/store.h"
@@ -23,9 +24,11 @@ struct service {
     struct store *store; /* NULL without a state folder */
     struct scheduler *scheduler;
     struct workers *workers;
+    struct lookout *lookout;
     struct warm_up *warm_up; /* or NULL */
     char instance[RANDOM_NAME_SIZE];
     atomic_ulong requests_numbered;
+    atomic_int detached; /* requests that go on without a connection */
     atomic_bool restoring, draining;
     atomic_bool closing; /* the drain's time is up, so no more work starts */
     bool local_hosts_only;

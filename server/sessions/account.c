@@ -92,3 +92,17 @@ void account_refund(struct account *account, struct charge charge) {
     }
     pthread_mutex_unlock(&ledger);
 }
+
+bool account_charge_records(struct account *tenant, size_t bytes, struct error *err) {
+    size_t limit = tenant->record_limit;
+    if (atomic_fetch_add(&tenant->records, bytes) + bytes <= limit) return true;
+    tenant->records -= bytes;
+    return error_set(
+        err, ERR_OVERLOADED,
+        "jobs, stored programs and tensors' names hold their limit of %zu bytes of host memory; delete some",
+        limit);
+}
+
+void account_refund_records(struct account *tenant, size_t bytes) {
+    tenant->records -= bytes;
+}

@@ -22,7 +22,8 @@ struct account {
     struct account *busy, *previous_busy, *next_busy; /* a tenant's list of those with a backlog; likewise */
     struct line *lines;                               /* of its own waiting jobs; likewise */
     atomic_int jobs;                                  /* of a tenant, waiting or running */
-    atomic_size_t records, record_limit; /* host memory of a tenant's stored programs and tensors' names */
+    atomic_size_t records,
+        record_limit; /* host memory of a tenant's stored programs, jobs and tensors' names */
 };
 
 /* Work without a session is charged to its tenant directly. */
@@ -61,3 +62,7 @@ enum reservation account_reserve(struct account *account, struct charge charge, 
 void account_claim(struct account *account, size_t bytes);
 
 void account_refund(struct account *account, struct charge charge);
+
+/* Adds to a tenant's `records`, unless that would pass their limit. */
+bool account_charge_records(struct account *tenant, size_t bytes, struct error *err);
+void account_refund_records(struct account *tenant, size_t bytes);

@@ -23,18 +23,11 @@ static struct named *find(const struct table *table, const char *name) {
 }
 
 static bool charge_records(struct session *session, size_t bytes, struct error *err) {
-    struct account *tenant = session->account->parent;
-    size_t limit = tenant->record_limit;
-    if (atomic_fetch_add(&tenant->records, bytes) + bytes <= limit) return true;
-    tenant->records -= bytes;
-    return error_set(
-        err, ERR_OVERLOADED,
-        "stored programs and tensors' names hold their limit of %zu bytes of host memory; delete some",
-        limit);
+    return account_charge_records(session->account->parent, bytes, err);
 }
 
 static void refund_records(struct session *session, size_t bytes) {
-    session->account->parent->records -= bytes;
+    account_refund_records(session->account->parent, bytes);
 }
 
 static size_t record_bytes(const char *name) {
@@ -99,6 +92,7 @@ struct session *session_create(struct account *tenant, const char *name) {
     *session = (struct session){.references = 1,
                                 .version = 1,
                                 .account = account,
+                                {PTHREAD_MUTEX_INITIALIZER, session->name},
                                 .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                 .turn_lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(session->name, name, strnlen(name, MAX_SESSION_NAME));
@@ -119,6 +113,7 @@ void session_close(struct session *session) {
     pthread_rwlock_unlock(&session->lock);
     drop_all(session, &tensors);
     drop_all(session, &programs);
+    job_list_close(&session->jobs);
 }
 
 void session_release(struct session *session) {
@@ -186,9 +181,24 @@ void session_await_turn(struct session *session, struct turn *turn) {
     bool was_free = !session->turn_taken;
     session->turn_taken = true;
     if (!was_free) DL_APPEND(session->waiting, turn);
+    turn->is_waiting = !was_free;
     session->waiting_count += !was_free;
     pthread_mutex_unlock(&session->turn_lock);
     if (was_free) turn->granted(turn);
+}
+
+static void leave_line_locked(struct session *session, struct turn *turn) {
+    DL_DELETE(session->waiting, turn);
+    turn->is_waiting = false;
+    session->waiting_count--;
+}
+
+bool session_withdraw_turn(struct session *session, struct turn *turn) {
+    pthread_mutex_lock(&session->turn_lock);
+    bool was_waiting = turn->is_waiting;
+    if (was_waiting) leave_line_locked(session, turn);
+    pthread_mutex_unlock(&session->turn_lock);
+    return was_waiting;
 }
 
 static void pass_turn_locked(struct session *session, struct turn *next) {
@@ -196,8 +206,7 @@ static void pass_turn_locked(struct session *session, struct turn *next) {
     if (session->turn_passed_at)
         session->seconds_per_turn = backlog_learn(session->seconds_per_turn, now - session->turn_passed_at);
     session->turn_passed_at = now;
-    DL_DELETE(session->waiting, next);
-    session->waiting_count--;
+    leave_line_locked(session, next);
 }
 
 void session_end_turn(struct session *session) {
@@ -213,8 +222,7 @@ void session_end_turn(struct session *session) {
 }
 
 static bool still_exists(const struct session *session, struct error *err) {
-    return !session->deleted ||
-           error_set(err, ERR_NOT_FOUND, "session '%s' was deleted meanwhile", session->name);
+    return !session->deleted || error_set(err, ERR_NOT_FOUND, DELETED_MEANWHILE, session->name);
 }
 
 /* A session and its bases, nearest first, all locked for reading. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/names.h"
+#include "server/sessions/job_list.h"
 #include "server/sessions/tensor.h"
 
 #include <pthread.h>
@@ -10,6 +11,7 @@
 
 enum { MAX_SESSION_TENSORS = 100000, MAX_SESSION_PROGRAMS = 1000, MAX_CHAIN = 4 };
 
+#define DELETED_MEANWHILE "session '%s' was deleted meanwhile"
 #define ONLY_INHERITED "session '%s' has no %s '%s' of its own to delete: that one is a base's"
 
 /* Whoever changes a session's tensors holds its turn from before reading them until after the commit, so
@@ -17,6 +19,7 @@ enum { MAX_SESSION_TENSORS = 100000, MAX_SESSION_PROGRAMS = 1000, MAX_CHAIN = 4 
 struct turn {
     struct turn *prev, *next;
     void (*granted)(struct turn *);
+    bool is_waiting;
 };
 
 /* A negative one is not set. */
@@ -37,6 +40,7 @@ struct session {
     atomic_int references;
     char name[MAX_SESSION_NAME + 1];
     struct account *account;
+    struct job_list jobs;
     _Atomic double ttl, last_used;
     _Atomic(const char *) warning; /* NULL, or that it stands in for a save which did not load */
     atomic_ulong version;          /* goes up with every change */
@@ -122,6 +126,9 @@ bool session_try_turn(struct session *session, struct backlog *ahead);
 /* Calls turn->granted, perhaps at once and on any thread, when the turn has passed to it. */
 void session_await_turn(struct session *session, struct turn *turn);
 void session_end_turn(struct session *session);
+
+/* True if it was still waiting, and so will never be granted. */
+bool session_withdraw_turn(struct session *session, struct turn *turn);
 
 /* Retains what each name is bound to, or NULL, all in one state of the chain. A NULL name is skipped. Fails
  * if the session has been deleted. Before their elements are read, see gate.h. */

@@ -17,6 +17,7 @@ struct tenant {
     struct seat_row seats;
     atomic_size_t host_bytes; /* that its requests hold */
     atomic_int waiting_turns; /* its requests behind another that stores */
+    atomic_int unfinished_jobs;
 };
 
 struct tenants {
