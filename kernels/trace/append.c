@@ -151,8 +151,10 @@ void appends_keep_for_piece(struct trace *t, int kept) {
         keep(t, t->appends[i], &result);
         TRACE_PUSH(t, t->results, result);
     }
-    for (struct slot *slot = t->slots.items; slot < t->slots.items + t->slots.count; slot++)
-        if (slot->place.kind == PLACE_OF_KEPT) slot->place.index = kept_as[slot->place.index];
+    for (int i = 0; i < t->slots.count; i++) {
+        struct place *place = &t->slots.items[i].place;
+        if (place->kind == PLACE_OF_KEPT) place->index = kept_as[place->index];
+    }
 }
 
 void appends_finish(struct trace *t) {
