@@ -68,8 +68,12 @@ struct value value_fixed(struct trace *t, struct value value, unsigned axes) {
 struct value value_conform(struct trace *t, struct value value, const struct extents *agreed) {
     if (!value_is_padded(value)) return value;
     struct extents own = value_extents(t, value);
-    for (int back = 1; back <= LESSER(own.rank, agreed->rank); back++)
-        if (own.axis[own.rank - back].length) own.axis[own.rank - back] = agreed->axis[agreed->rank - back];
+    for (int back = 1; back <= LESSER(own.rank, agreed->rank); back++) {
+        struct extent *axis = &own.axis[own.rank - back], wanted = agreed->axis[agreed->rank - back];
+        if (!axis->length) continue;
+        if (wanted.capacity > axis->capacity) lengths_refuse(t); /* so they cannot have agreed */
+        *axis = wanted;
+    }
     return value_with(t, value, &own);
 }
 

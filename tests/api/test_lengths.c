@@ -235,6 +235,20 @@ static void padding_never_makes_a_request_too_large(void **state) {
     }
 }
 
+static void a_mismatch_is_told_in_true_lengths(void **state) {
+    static const char *const programs[] = {"sort_by_key(ones([2, 99]), x)", "x + ones([99])",
+                                           "ones([2, 99]) @ x", "ones([99])[x > 0]"};
+    (void)state;
+    daemon_start_with_session("");
+    EACH_ROW (program, programs) {
+        EXCHANGE(*program, "PUT " SESSION "/programs/p",
+                 formatted("{'program': '%s', 'inputs': {'x': {'shape': [-1]}}}", *program),
+                 program == programs ? 201 : 200);
+        EXCHANGE(*program, "POST " SESSION "/programs/p/run", "{'inputs': {'x': [1, 2, 3]}}", 422,
+                 "*'shape_mismatch'*[3]*");
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(inputs_of_many_lengths_share_plans),
@@ -245,6 +259,7 @@ int main(int argc, char **argv) {
         DAEMON_TEST(a_tensor_that_is_rewritten_longer_shares_plans),
         DAEMON_TEST(a_length_that_stops_varying_gets_an_exact_plan),
         DAEMON_TEST(a_request_that_runs_alone_is_not_padded),
+        DAEMON_TEST(a_mismatch_is_told_in_true_lengths),
         DAEMON_TEST(padding_never_makes_a_request_too_large),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
