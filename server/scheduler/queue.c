@@ -8,7 +8,7 @@
 
 /* About how long a batch's replies take to go out, and its clients' next requests to come in. */
 #define TURNAROUND_SECONDS 400e-6
-#define LONGEST_PATIENCE_SECONDS 0.0016
+#define LONGEST_PATIENCE_SECONDS 0.0025
 
 /* With two, one batch is assembled while the other runs. More would only make them smaller. */
 enum { MOST_BATCHES_IN_FLIGHT = 2 };
@@ -236,13 +236,14 @@ static void learn_pace(struct queue *queue, struct pending_batch *pending, const
 }
 
 /* Clients that ask again as soon as they are answered would otherwise stay in two groups for good, each of
- * which arrives while the other runs. The wait triples if they all come back, so it outlasts a burst, yet
- * costs a steady trickle little. A lone client is all that is expected, so it never waits. */
+ * which arrives while the other runs. The first is late, since the others' replies go out before its request
+ * is read. If they all come back the wait doubles, to what a second batch would cost. A lone client is all
+ * that is expected, so it never waits. */
 static void expect_clients_back(struct pending_batch *pending, const struct job *job) {
-    double patience = LESSER(pending->key->ready->plan.cost.fixed / 4, LONGEST_PATIENCE_SECONDS);
+    double patience = LESSER(pending->key->ready->plan.cost.fixed / 2, LONGEST_PATIENCE_SECONDS);
     pending->expected = pending->count + job->batch;
     pending->expected_until = job->ended_at + patience;
-    pending->extension = 2 * patience / (double)job->batch;
+    pending->extension = patience / (double)job->batch;
 }
 
 void queue_note_end(struct queue *queue, struct pending_batch *pending, const struct job *job, bool ran) {

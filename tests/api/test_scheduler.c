@@ -334,15 +334,15 @@ static void clients_that_come_straight_back_end_up_in_one_batch(void **state) {
     arrive(&queue, 5);
     assert_int_equal(serve(&queue, 0, 7, 1), 5);
     assert_int_equal(serve(&queue, 1, 0, 2), 0);
-    assert_true(queue_next_due(&queue, 1) == 1.001);
+    assert_true(queue_next_due(&queue, 1) == 1.002);
     arrive(&queue, 4);
-    assert_int_equal(serve(&queue, 1.0025, 0, 2), 0); /* four of five have extended the wait by 1.6 ms */
+    assert_int_equal(serve(&queue, 1.0035, 0, 2), 0); /* four of five have extended the wait by 1.6 ms */
     arrive(&queue, 1);
-    assert_int_equal(serve(&queue, 1.0025, 0, 2), 12);
+    assert_int_equal(serve(&queue, 1.0035, 0, 2), 12);
 
     arrive(&queue, 1); /* the others have gone */
-    assert_int_equal(serve(&queue, 2.0011, 0, 3), 0);
-    assert_int_equal(serve(&queue, 2.0012, 0, 3), 1);
+    assert_int_equal(serve(&queue, 2.0021, 0, 3), 0);
+    assert_int_equal(serve(&queue, 2.0022, 0, 3), 1);
     arrive(&queue, 1);
     assert_int_equal(serve(&queue, 3, 0, 4), 1);
     queue_clear(&queue);
