@@ -10,18 +10,42 @@
 
 void engine_init(struct engine *engine, struct backend *backend, size_t cache_bytes) {
     *engine = (struct engine){backend, .verifies = TENSORD_VERIFIES};
-    cache_init(&engine->programs, cache_bytes / 3);
+    cache_init(&engine->programs, cache_bytes / 4);
+    cache_init(&engine->checkpoints, cache_bytes / 12);
     cache_init(&engine->plans, cache_bytes / 3 * 2);
 }
 
 void engine_clear(struct engine *engine) {
     cache_clear(&engine->plans);
+    cache_clear(&engine->checkpoints);
     cache_clear(&engine->programs);
 }
 
 static void add_names(struct text *key, const struct name_list *list) {
     text_append(key, &list->count, sizeof list->count);
     for (int i = 0; i < list->count; i++) text_append(key, list->names[i], strlen(list->names[i]) + 1);
+}
+
+static void add_links(struct text *key, const struct program_source *source) {
+    int counts[] = {source->callee_count, source->member_count};
+    text_append(key, counts, sizeof counts);
+    for (const struct callee_source *callee = source->callees;
+         callee < source->callees + source->callee_count; callee++) {
+        text_printf(key, "%s %d %d %zu ", callee->name, callee->default_outputs, callee->input_count,
+                    callee->length);
+        text_append(key, callee->text, callee->length);
+        add_names(key, &callee->outputs);
+        for (const struct declared_input *input = callee->inputs;
+             input < callee->inputs + callee->input_count; input++) {
+            text_append(key, input->name, strlen(input->name) + 1);
+            text_printf(key, "%d %d %s", input->is.dtype, input->is.has_shape, SHAPE_TEXT(&input->is.shape));
+        }
+    }
+    for (const struct member_source *member = source->members;
+         member < source->members + source->member_count; member++) {
+        text_append(key, &member->scope, sizeof member->scope);
+        text_append(key, member->name, strlen(member->name) + 1);
+    }
 }
 
 static void destroy_program(struct cached *cached) {
@@ -36,12 +60,13 @@ static struct cached *parse_program(struct engine *engine, const struct program_
     if (!known) return (void)error_no_memory(err), NULL;
     struct arena *arena = &known->program.syntax.arena;
     if (!program_parse(&known->program, source, err) ||
-        !(history_init(&known->history, program_operand_count(&known->program), arena) ||
+        !(history_init(&known->origin.history, program_operand_count(&known->program), arena) ||
           error_no_memory(err))) {
         destroy_program(&known->cached);
         return NULL;
     }
-    known->serial = ++engine->programs_parsed;
+    engine->programs_parsed++;
+    known->origin.serial = ++engine->origins;
     known->cached =
         (struct cached){.key = *key, .bytes = sizeof *known + arena->bytes, .destroy = destroy_program};
     *key = (struct text){0};
@@ -54,6 +79,7 @@ struct known_program *engine_program(struct engine *engine, const struct program
     text_append(&key, &source->default_outputs, sizeof source->default_outputs);
     add_names(&key, &source->outputs);
     add_names(&key, &source->stores);
+    add_links(&key, source);
     text_append(&key, source->text, LESSER(source->length, MAX_PROGRAM_TEXT + 1));
     err->code = ERR_NONE;
     struct cached *cached = key.failed ? NULL : cache_find(&engine->programs, &key);
@@ -81,8 +107,10 @@ static bool add_operand(struct text *key, const struct operand *operand, unsigne
         int64_t stored_as;
         int64_t dim[MAX_RANK];
     } entry = {{(uint8_t)operand->kind, (uint8_t)operand->type.dtype,
-                untyped ? (uint8_t)operand->span->kind : 0, (uint8_t)shape->rank, pinned, (uint8_t)varying,
-                operand->is_own},
+                (uint8_t)(untyped           ? operand->span->kind
+                          : operand->number ? operand->number->kind
+                                            : 0),
+                (uint8_t)shape->rank, pinned, (uint8_t)varying, operand->is_own},
                operand->stored_as};
     for (int axis = 0; axis < shape->rank; axis++)
         entry.dim[axis] = varying >> axis & 1 ? 0 : shape->dim[axis];
@@ -99,9 +127,8 @@ static bool add_operand(struct text *key, const struct operand *operand, unsigne
 
 /* All that a trace can depend on, but for scalars and varying lengths, which are left to its guards. So a new
  * learning rate finds the old plan. Without treatments, the program's history says what varies. */
-static bool write_plan_key(struct text *key, const struct known_program *known,
-                           const struct trace_request *request, const struct treatment *treatments,
-                           struct error *err) {
+static bool write_plan_key(struct text *key, const struct origin *known, const struct trace_request *request,
+                           const struct treatment *treatments, struct error *err) {
     bool flags[] = {request->takes_patches, request->batches_stores, request->is_exact};
     key->length = 0;
     text_append(key, &known->serial, sizeof known->serial);
@@ -153,14 +180,60 @@ static bool find_plan(struct engine *engine, const struct trace_request *request
 static void destroy_plan(struct cached *cached) {
     struct ready_plan *ready = CONTAINER_OF(cached, struct ready_plan, cached);
     if (ready->prepared) ready->backend->vtable->discard(ready->backend, ready->prepared);
+    if (ready->next) cached_release(&ready->next->cached);
     plan_clear(&ready->plan);
     free(ready);
 }
 
+static struct origin *origin_of(struct known_program *program, const struct trace_request *request) {
+    return request->checkpoint
+               ? &CONTAINER_OF(request->checkpoint, struct known_checkpoint, checkpoint)->origin
+               : &program->origin;
+}
+
+static void destroy_checkpoint(struct cached *cached) {
+    struct known_checkpoint *known = CONTAINER_OF(cached, struct known_checkpoint, cached);
+    arena_clear(&known->arena);
+    free(known);
+}
+
+/* Takes the key. What has varied so far will vary from there on too. */
+static struct cached *add_checkpoint(struct engine *engine, const struct known_program *program,
+                                     const struct origin *before, const struct cut *cut, struct text *key) {
+    struct known_checkpoint *known = host_zalloc(1, sizeof *known);
+    int operands = program_operand_count(&program->program);
+    if (!known) return NULL;
+    if (!history_init(&known->origin.history, operands + cut->lasting, &known->arena))
+        return free(known), NULL;
+    for (int i = 0; i < operands; i++)
+        known->origin.history.operands[i].varying = before->history.operands[i].varying;
+    known->origin.serial = ++engine->origins;
+    known->checkpoint = (struct checkpoint){key->data + key->length - cut->state_bytes, cut->lasting};
+    known->cached = (struct cached){
+        .key = *key, .bytes = sizeof *known + known->arena.bytes, .destroy = destroy_checkpoint};
+    *key = (struct text){0};
+    return cache_take(&engine->checkpoints, &known->cached);
+}
+
+static bool find_checkpoint(struct engine *engine, const struct known_program *program,
+                            const struct origin *before, struct ready_plan *ready, struct error *err) {
+    const struct cut *cut = &ready->plan.cut;
+    struct text key = {0};
+    if (!cut->state) return true;
+    text_append(&key, &program->origin.serial, sizeof program->origin.serial);
+    text_append(&key, cut->state, cut->state_bytes);
+    struct cached *cached = key.failed ? NULL : cache_find(&engine->checkpoints, &key);
+    if (!cached && !key.failed) cached = add_checkpoint(engine, program, before, cut, &key);
+    text_clear(&key);
+    ready->next = cached ? CONTAINER_OF(cached, struct known_checkpoint, cached) : NULL;
+    return cached || error_no_memory(err);
+}
+
 /* It also writes the plan's key. */
-static struct ready_plan *make_plan(struct engine *engine, struct known_program *known,
+static struct ready_plan *make_plan(struct engine *engine, struct known_program *program,
                                     const struct trace_request *request, struct text *key,
                                     struct error *err) {
+    struct origin *known = origin_of(program, request);
     struct treatment *treatments = host_zalloc((size_t)known->history.count + 1, sizeof *treatments);
     struct ready_plan *ready = treatments ? host_zalloc(1, sizeof *ready) : NULL;
     if (!ready) return free(treatments), (void)error_no_memory(err), NULL;
@@ -170,7 +243,8 @@ static struct ready_plan *make_plan(struct engine *engine, struct known_program 
     struct plan_options options = {&engine->backend->speed, engine->unfused, engine->verifies};
     bool ok = fitting_plan(&ready->plan, request, treatments, &known->history, &engine->backend->target,
                            &options, err) &&
-              write_plan_key(key, known, request, treatments, err);
+              write_plan_key(key, known, request, treatments, err) &&
+              find_checkpoint(engine, program, known, ready, err);
     free(treatments);
     if (!ok) cached_release(&ready->cached);
     return ok ? ready : NULL;
@@ -201,7 +275,8 @@ static bool add_plan(struct engine *engine, struct ready_plan *ready, const stru
 
 static bool look_up(struct engine *engine, struct known_program *known, const struct trace_request *request,
                     struct text *key, struct fitted_plan *fitted, struct error *err) {
-    return write_plan_key(key, known, request, NULL, err) && find_plan(engine, request, key, fitted, err);
+    return write_plan_key(key, origin_of(known, request), request, NULL, err) &&
+           find_plan(engine, request, key, fitted, err);
 }
 
 bool engine_plan(struct engine *engine, struct known_program *program, const struct trace_request *request,
@@ -209,9 +284,9 @@ bool engine_plan(struct engine *engine, struct known_program *program, const str
     struct text key = {0};
     err->code = ERR_NONE;
     if (look_up(engine, program, request, &key, fitted, err) && fitted->ready->plan.is_padded)
-        history_note_padded(&program->history, request);
+        history_note_padded(&origin_of(program, request)->history, request);
     if (may_block && !fitted->ready && !err->code && !request->is_exact)
-        history_note_miss(&program->history, request->operands);
+        history_note_miss(&origin_of(program, request)->history, request->operands);
     while (may_block && !fitted->ready && !err->code &&
            !look_up(engine, program, request, &key, fitted, err)) {
         struct ready_plan *ready = err->code ? NULL : make_plan(engine, program, request, &key, err);

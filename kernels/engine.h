@@ -9,17 +9,29 @@
 
 struct engine {
     struct backend *backend;
-    struct cache programs, plans;
-    atomic_ulong programs_parsed;
+    struct cache programs, checkpoints, plans;
+    atomic_ulong programs_parsed, origins;
     bool unfused, verifies; /* see plan_options */
+};
+
+/* Where a piece starts: at the top of a program, or at a checkpoint. */
+struct origin {
+    unsigned long serial;
+    struct history history;
 };
 
 struct known_program {
     struct cached cached;
     struct program program;
-    unsigned long serial;
-    struct history history;
+    struct origin origin;
     atomic_int storing; /* for its users: the requests that are running it with a session's turn */
+};
+
+struct known_checkpoint {
+    struct cached cached; /* its key ends with the state */
+    struct checkpoint checkpoint;
+    struct origin origin;
+    struct arena arena;
 };
 
 struct ready_plan {
@@ -27,7 +39,8 @@ struct ready_plan {
     struct plan plan;
     struct backend *backend;
     void *prepared;
-    atomic_bool is_anticipated; /* for its users: what may take its place has been compiled */
+    struct known_checkpoint *next; /* retained, if it ends at one */
+    atomic_bool is_anticipated;    /* for its users: what may take its place has been compiled */
 };
 
 /* The catalogue must be loaded. The back end outlives the engine and every plan. */

@@ -13,6 +13,8 @@
 #define HEAVY_SECONDS 0.002
 #define HEAVY_PAYLOAD (256 * KIB)
 
+#define LONGEST_UNROLLED_SECONDS 0.05 /* since a loop gives way, and notices a hang-up, between pieces */
+
 struct fitting {
     struct trace trace;
     struct plan *plan;
@@ -32,33 +34,42 @@ static size_t largest_fetch(const struct plan *plan) {
     return largest;
 }
 
+static bool is_only_read(const struct operand *operand, int index, const struct plan *plan) {
+    for (int i = 0; i < plan->cut.carries.count; i++)
+        if (plan->cut.carries.items[i].from == CARRY_OPERAND && plan->cut.carries.items[i].index == index)
+            return operand->is_own;
+    return operand->is_own && !operand->stored_as;
+}
+
 /* Returns whether there were any. */
 static bool leave_large_operands(const struct trace_request *request, struct latitude *latitude,
-                                 size_t fetched) {
+                                 const struct plan *plan, size_t fetched) {
     const struct operand *operands = request->operands;
-    int count = program_operand_count(request->program);
     size_t only_read = 0;
     bool any = false;
-    for (int i = 0; i < count; i++)
-        if (operands[i].is_own && !operands[i].stored_as) only_read += tensor_type_bytes(&operands[i].type);
-    for (int i = 0; i < count; i++) {
-        if (operands[i].kind != OPERAND_STORED || latitude->operands[i].stays) continue;
+    for (int i = 0; i < trace_operand_count(request); i++)
+        if (is_only_read(&operands[i], i, plan)) only_read += tensor_type_bytes(&operands[i].type);
+    for (int i = 0; i < trace_operand_count(request); i++) {
         bool is_large =
-            operands[i].is_own && !operands[i].stored_as
+            is_only_read(&operands[i], i, plan)
                 ? only_read > MOST_FETCHED_TO_READ
                 : fetched > LARGEST_FETCH && tensor_type_bytes(&operands[i].type) > LARGEST_FETCH / 2;
-        if (is_large) any = latitude->operands[i].stays = true;
+        if (operands[i].kind != OPERAND_STORED || !is_large || latitude->operands[i].stays) continue;
+        any = latitude->operands[i].stays = true;
     }
     return any;
 }
 
 /* Roomy buckets are only for tensors that are read through their places, since a copy would fill the room. */
-static bool take_back_latitude(const struct trace_request *request, struct latitude *latitude,
-                               const struct plan *plan) {
+static bool take_back_latitude(const struct trace *t, const struct plan *plan) {
+    const struct trace_request *request = t->request;
+    struct latitude *latitude = t->latitude;
+    if (t->has_unrolled_freely && cost_seconds(plan->cost, 1) > LONGEST_UNROLLED_SECONDS)
+        return latitude->unrolling = UNROLL_SELECTING, true;
     size_t fetched = largest_fetch(plan);
     if (fetched && plan->is_padded && latitude->grain == GRAIN_ROOMY)
         return latitude->grain = GRAIN_COARSE, true;
-    if (fetched && leave_large_operands(request, latitude, fetched)) return true;
+    if (fetched && leave_large_operands(request, latitude, plan, fetched)) return true;
     bool is_roomy = false;
     for (int i = 0; latitude->grain == GRAIN_ROOMY && i < plan->cells.count; i++)
         is_roomy |= plan->cells.items[i].kind == CELL_BUCKET && plan->cells.items[i].detail == GRAIN_ROOMY;
@@ -69,9 +80,10 @@ static bool take_back_latitude(const struct trace_request *request, struct latit
 
 /* An error under padding may be the padding's, and otherwise would speak of its shapes. */
 static bool may_do_better(const struct trace *t, struct latitude *latitude, const struct error *err) {
+    if (err->code == ERR_TOO_LARGE && t->has_unrolled && latitude->unrolling != UNROLL_NEVER)
+        return latitude->unrolling++, true;
     bool has_varying = false;
-    for (int i = 0; i < program_operand_count(t->request->program); i++)
-        has_varying |= latitude->operands[i].varying;
+    for (int i = 0; i < t->operand_count; i++) has_varying |= latitude->operands[i].varying;
     if (!has_varying || latitude->grain == GRAIN_EXACT || err->code == ERR_OVERLOADED ||
         err->code == ERR_INTERNAL)
         return false;
@@ -92,7 +104,7 @@ bool fitting_plan(struct plan *plan, const struct trace_request *request, struct
         bool ok = trace_loosely(&f.trace, request, &latitude, target, &arena, err) &&
                   attempt_run(&f.trace.graph.attempt, build_plan, &f),
              was_charged = f.trace.graph.attempt.charged;
-        bool again = ok ? latitude.is_revised || take_back_latitude(request, &latitude, plan)
+        bool again = ok ? latitude.is_revised || take_back_latitude(&f.trace, plan)
                         : may_do_better(&f.trace, &latitude, err) || latitude.is_revised;
         if (ok) history_note_trace(history, &f.trace);
         trace_clear(&f.trace);

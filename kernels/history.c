@@ -13,9 +13,12 @@ bool history_init(struct history *history, int operands, struct arena *arena) {
 
 unsigned history_varying(const struct history *history, const struct trace_request *request, int index) {
     const struct operand *operand = &request->operands[index];
-    if (request->is_exact || (request->is_lone && operand->kind != OPERAND_STORED)) return 0;
+    if (request->is_exact || !operand->kind) return 0;
+    if (request->is_lone && index < program_operand_count(request->program))
+        return history->operands[index].appended;
     int64_t bits = operand_is_scalar(operand) ? 1 : operand->type.shape.rank;
-    return (history->operands[index].varying | (history->times_settled ? 0 : operand->may_vary)) &
+    return (history->operands[index].varying | history->operands[index].appended |
+            (history->times_settled ? 0 : operand->may_vary)) &
            ((1U << bits) - 1);
 }
 
@@ -25,7 +28,7 @@ static unsigned changed_since(struct operand_history *known, const struct operan
     unsigned changed = 0;
     for (int axis = 0; axis < shape->rank; axis++)
         changed |= (unsigned)(shape->dim[axis] != known->shape.dim[axis]) << axis;
-    if (operand_is_scalar(operand) && span_numbers(operand->span, &number, 1, &(struct error){0}))
+    if (operand_is_scalar(operand) && operand_number(operand, &number, &(struct error){0}))
         changed = known->pinned && number.real != known->number;
     if (!known->is_seen || known->shape.rank != shape->rank) changed = 0;
     known->is_seen = true;
@@ -54,7 +57,8 @@ void history_note_trace(struct history *history, const struct trace *t) {
     for (int i = 0; i < history->count; i++) {
         const struct treatment *treatment = &t->latitude->operands[i];
         if (t->pinned[i].is_set) history->operands[i].pinned = true;
-        if (treatment->is_appended) history->operands[i].varying |= treatment->varying;
+        if (!treatment->is_appended) continue;
+        history->operands[i].appended |= treatment->varying;
     }
 }
 

@@ -8,8 +8,9 @@
 #include <stdatomic.h>
 
 struct operand_history {
-    atomic_uchar varying; /* as a treatment's */
-    atomic_bool pinned;   /* some plan depended on its value */
+    atomic_uchar varying;  /* as a treatment's */
+    atomic_uchar appended; /* those of them that the program itself changes */
+    atomic_bool pinned;    /* some plan depended on its value */
     unsigned char changed, changes;
     bool is_seen;
     struct shape shape; /* when it was last seen */

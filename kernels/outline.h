@@ -7,10 +7,11 @@ struct outline {
     struct outlined_result {
         const char *name;        /* the program's own */
         struct tensor_type type; /* an extent that values decide is -1 */
-        int kept;                /* as in traced_result */
+        int store;               /* as in traced_result */
     } * results;
     int count;
-    int64_t guess; /* at the values that cut the program, under which it traces */
+    int64_t guess;        /* at the values that cut the program, under which it traces */
+    struct survey survey; /* likewise */
 };
 
 /* The results are in the arena. If `found` has values, they are tried before any guess. Blocks. */

@@ -24,10 +24,11 @@ static bool trace_for_ties(struct ties *ties, const struct trace_request *reques
 
 bool ties_find(struct ties *ties, struct trace_request request, const unsigned char *axes, int64_t guess,
                struct error *err) {
-    int64_t counts[MAX_RESOLVED_COUNTS];
+    int64_t counts[MAX_QUESTIONS];
     struct error why;
-    for (int i = 0; i < MAX_RESOLVED_COUNTS; i++) counts[i] = guess;
-    request.resolved = (struct resolved_counts){counts, COUNT(counts), .are_guesses = true};
+    for (int i = 0; i < MAX_QUESTIONS; i++) counts[i] = guess;
+    request.resolved =
+        (struct resolved_counts){counts, COUNT(counts), .are_guesses = true, .has_masks = true};
     if (trace_for_ties(ties, &request, axes, &why)) return true;
     if (why.code == ERR_OVERLOADED) return *err = why, false;
     if (!trace_for_ties(ties, &request, NULL, &why)) return why.code != ERR_OVERLOADED || (*err = why, false);

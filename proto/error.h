@@ -21,6 +21,7 @@
     X(SHAPE, "shape_mismatch", 422, "Shape mismatch")                      \
     X(DTYPE, "dtype_mismatch", 422, "Dtype mismatch")                      \
     X(INDEX, "index_out_of_range", 422, "Index out of range")              \
+    X(UNSUPPORTED, "unsupported", 422, "Unsupported")                      \
     X(INTERNAL, "internal", 500, "Internal error")                         \
     X(OVERLOADED, "overloaded", 503, "Overloaded")                         \
     X(TIMEOUT, "timeout", 503, "Timeout")                                  \

@@ -1,16 +1,30 @@
 #include "proto/lexer.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <string.h>
 
-struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length) {
-    return (struct lexer){
-        .attempt = attempt, .next = text, .end = text + length, .line_start = text, .line = 1};
+struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length, bool is_plain) {
+    return (struct lexer){.attempt = attempt,
+                          .next = text,
+                          .end = text + length,
+                          .line_start = text,
+                          .line = 1,
+                          .is_plain = is_plain};
 }
 
 bool token_is(const struct token *token, const char *text) {
     return *token->text == *text && token->length == strlen(text) &&
            !memcmp(token->text, text, token->length);
+}
+
+bool lexer_is_keyword(const struct token *token) {
+    static const char *const words[] = {"and",  "assert", "break",  "continue", "def",  "elif",
+                                        "else", "for",    "if",     "in",       "is",   "not",
+                                        "or",   "pass",   "return", "while",    "yield"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (token_is(token, words[i])) return true;
+    return false;
 }
 
 static bool is_digit(char c) {
@@ -60,27 +74,47 @@ static const char *skip_number(struct lexer *lexer, const char *at) {
     }
     if (is_word(*at))
         attempt_fail(lexer->attempt, ERR_SYNTAX,
-                     "a number runs into '%c'; to reach a tensor whose name starts with a digit, "
-                     "give it another name in \"inputs\"",
-                     *at);
+                     "a number runs into '%c'; put a name that starts with a digit in backquotes", *at);
     return at;
 }
 
-static const char *skip_name(const char *at, bool with_dots) {
-    while (is_word(*at) || (with_dots && *at == '.' && is_word(at[1]))) at++;
+static const char *skip_name(const char *at) {
+    while (is_word(*at) || (*at == '.' && is_word(at[1]))) at++;
     return at;
+}
+
+/* What is quoted over several lines must leave the count of lines right. */
+static const char *pass_lines(struct lexer *lexer, const char *at, const char *end) {
+    for (; at < end; at += GREATER(newline_length(at), 1))
+        if (newline_length(at)) start_line(lexer, at + newline_length(at));
+    return end;
+}
+
+static const char *skip_backquoted(struct lexer *lexer, const char *at) {
+    const char *end = strchr(at + 1, '`');
+    while (end && end[1] == '`') end = strchr(end + 2, '`');
+    if (!end) attempt_fail(lexer->attempt, ERR_SYNTAX, "this name has no closing backquote");
+    if (end == at + 1) attempt_fail(lexer->attempt, ERR_SYNTAX, "a name cannot be empty");
+    json_t *name = json_stringn(at, (size_t)(end - at));
+    bool is_utf8 = name;
+    json_decref(name);
+    if (!is_utf8) attempt_fail(lexer->attempt, ERR_SYNTAX, "this name is not UTF-8");
+    return pass_lines(lexer, at, end + 1);
 }
 
 static const char *skip_string(struct lexer *lexer, const char *at) {
-    const char *end = at + 1 + strcspn(at + 1, *at == '"' ? "\"\r\n" : "'\r\n");
-    if (*end != *at) attempt_fail(lexer->attempt, ERR_SYNTAX, "this string has no closing quote");
-    return end + 1;
+    const char *triple = *at == '"' ? "\"\"\"" : "'''";
+    bool is_long = !lexer->is_plain && !strncmp(at, triple, 3);
+    const char *end =
+        is_long ? strstr(at + 3, triple) : at + 1 + strcspn(at + 1, *at == '"' ? "\"\r\n" : "'\r\n");
+    if (!end || *end != *at) attempt_fail(lexer->attempt, ERR_SYNTAX, "this string has no closing quote");
+    return is_long ? pass_lines(lexer, at, end + 3) : end + 1;
 }
 
 static const char *skip_mark(struct lexer *lexer, const char *at) {
     if (!strncmp(at, "...", 3)) return at + 3;
     if (*at && strchr("+-*/%@&|^<>=!", *at)) {
-        at += 1 + ((*at == '*' || *at == '/') && at[1] == *at);
+        at += 1 + (strchr(lexer->is_plain ? "*/" : "*/<>", *at) && at[1] == *at);
         return at + (*at == '=');
     }
     if (*at == '(' || *at == '[') lexer->brackets++;
@@ -108,7 +142,11 @@ struct token lexer_next(struct lexer *lexer) {
         end = skip_number(lexer, at);
     } else if (is_word(*at)) {
         token.kind = TOKEN_NAME;
-        end = skip_name(at, !lexer->after_dot);
+        token.length = (size_t)((end = skip_name(at)) - at);
+        if (!lexer->is_plain && !lexer->after_dot && lexer_is_keyword(&token)) token.kind = TOKEN_MARK;
+    } else if (*at == '`' && !lexer->is_plain) {
+        token.kind = TOKEN_NAME;
+        end = skip_backquoted(lexer, at);
     } else if (*at == '"' || *at == '\'') {
         token.kind = TOKEN_STRING;
         end = skip_string(lexer, at);

@@ -7,7 +7,7 @@ enum token_kind { TOKEN_END, TOKEN_BREAK, TOKEN_NUMBER, TOKEN_STRING, TOKEN_NAME
 
 struct token {
     enum token_kind kind;
-    const char *text; /* a name has its dots, a string its quotes */
+    const char *text; /* a name has its dots or its backquotes, a string its quotes; a keyword is a mark */
     size_t length;
     struct location at;
 };
@@ -19,8 +19,10 @@ struct lexer {
     int line;
     int brackets; /* open ones, inside which a newline is only space */
     bool after_dot;
+    bool is_plain; /* as a unit is */
 };
 
-struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length);
+struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length, bool is_plain);
 struct token lexer_next(struct lexer *lexer);
 bool token_is(const struct token *token, const char *text);
+bool lexer_is_keyword(const struct token *token);

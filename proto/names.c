@@ -1,6 +1,7 @@
 #include "proto/names.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -134,4 +135,14 @@ void hint_offer_keys(struct hint *hint, const struct table *table) {
         }
         compare(hint, entry->hh.key);
     }
+}
+
+static int append_json(const char *bytes, size_t length, void *out) {
+    return text_append(out, bytes, length), 0;
+}
+
+void name_write_json(struct text *out, const char *name) {
+    json_t *string = json_string_nocheck(name);
+    out->failed |= json_dump_callback(string, append_json, out, JSON_ENCODE_ANY) != 0;
+    json_decref(string);
 }

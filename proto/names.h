@@ -3,6 +3,7 @@
 
 #include "proto/error.h"
 #include "proto/table.h"
+#include "proto/text.h"
 
 enum { MAX_LABEL = 64, MAX_SESSION_NAME = 128, MAX_TENSOR_NAME = 200 };
 
@@ -22,3 +23,6 @@ void hint_offer(struct hint *hint, const char *name);
 
 /* Offers a table's keys, which are strings. However many it has, one that is a single slip away is found. */
 void hint_offer_keys(struct hint *hint, const struct table *table);
+
+/* Adds it as a JSON string. A variable's name is UTF-8, and may hold anything. */
+void name_write_json(struct text *out, const char *name);

@@ -128,9 +128,10 @@ void safetensors_header_write(struct text *out, const struct safetensors_entry *
     for (size_t i = 0; i < count; i++) {
         const struct tensor_type *type = &entries[i].type;
         size_t offset = entries[i].offset, end = offset + tensor_type_bytes(type);
-        text_printf(out, "%s\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
-                    i || metadata ? "," : "", entries[i].name, dtype_table[type->dtype].safetensors,
-                    SHAPE_TEXT(&type->shape), offset, end);
+        if (i || metadata) text_put(out, ",");
+        name_write_json(out, entries[i].name);
+        text_printf(out, ":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                    dtype_table[type->dtype].safetensors, SHAPE_TEXT(&type->shape), offset, end);
     }
     text_printf(out, "%-*s", (int)(8 - (out->length - start) % 8), "}");
     length = out->length - start - sizeof length;

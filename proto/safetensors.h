@@ -41,6 +41,6 @@ void safetensors_header_clear(struct safetensors_header *header);
 /* Sets the offsets for data that follows in the entries' order. */
 void safetensors_place_in_order(struct safetensors_entry *entries, size_t count);
 
-/* No name needs an escape in JSON. `metadata` is a JSON object's text, or NULL. */
+/* `metadata` is a JSON object's text, or NULL. */
 void safetensors_header_write(struct text *out, const struct safetensors_entry *entries, size_t count,
                               const char *metadata);

@@ -151,6 +151,7 @@ struct node *graph_check(struct node *value, struct node *holds, struct check ch
     if (node->is.kind == NODE_CHECK && !node->check) {
         check.op = node->op;
         check.at = node->at;
+        if (!check.calls) check.calls = g->calls;
         node->check = memcpy(attempt_array(&g->attempt, 1, sizeof check), &check, sizeof check);
     }
     return node;

@@ -107,6 +107,8 @@ struct check {
     char complaint[80];
     const char *ending; /* if set, the complaint goes on with the value of the cell `bound`, and then this */
     int bound;
+    const char *message; /* in place of all that, if it is set */
+    const char *calls;   /* that led there, or NULL */
     const char *op;
     struct location at;
 };
@@ -122,6 +124,7 @@ struct graph {
     VECTOR(struct node *) nodes;
     VECTOR(struct remark) remarks;
     struct table merged;
+    const char *calls;  /* that have led to what is being traced, as an error ends with them; or NULL */
     bool is_traced;     /* so the limit on a program's nodes is behind it */
     struct node *spare; /* the last node that turned out to have an equal */
     size_t spare_bytes;

@@ -63,13 +63,14 @@ bool plan_passed_checks(const struct plan *plan, const char *faults, int64_t bat
     const struct check *check = &plan->checks.items[(earliest >> FAULT_VALUE_BITS) - 1];
     long long value = (long long)(earliest & ((U(1) << FAULT_VALUE_BITS) - 1)) - FAULT_VALUE_LIMIT;
     const char *beyond = llabs(value) == FAULT_VALUE_LIMIT ? "beyond " : "";
+    const char *calls = check->calls ? check->calls : "";
     if (check->ending)
-        error_format(err, check->code, "%s %s%lld %s%lld%s", check->noun, beyond, value, check->complaint,
-                     (long long)cells[check->bound].whole, check->ending);
+        error_format(err, check->code, "%s %s%lld %s%lld%s%s", check->noun, beyond, value, check->complaint,
+                     (long long)cells[check->bound].whole, check->ending, calls);
     else if (check->noun)
-        error_format(err, check->code, "%s %s%lld %s", check->noun, beyond, value, check->complaint);
+        error_format(err, check->code, "%s %s%lld %s%s", check->noun, beyond, value, check->complaint, calls);
     else
-        error_format(err, check->code, "%s", check->complaint);
+        error_format(err, check->code, "%.400s%s", check->message ? check->message : check->complaint, calls);
     if (check->op) error_prefix(err, check->op);
     err->at = check->at;
     return false;

@@ -55,6 +55,8 @@ void planner_add_results(struct planner *p) {
         owned[i].data = own_node(result->node, claimed, traced_nodes);
         owned[i].count = own_node(result->count, claimed, traced_nodes);
     }
+    for (int i = 0; i < t->effects.count; i++)
+        t->effects.items[i] = own_node(t->effects.items[i], claimed, traced_nodes);
     p->notes = TRACE_ARRAY(t, t->graph.nodes.count, struct node_notes);
     for (int id = 0; id < t->graph.nodes.count; id++) p->notes[id].buffer = -1;
     for (int i = 0; i < t->results.count; i++) {
@@ -64,6 +66,7 @@ void planner_add_results(struct planner *p) {
                                 .data = -1,
                                 -1,
                                 traced->kept,
+                                traced->store,
                                 traced->extends};
         memcpy(result.lengths, traced->lengths, sizeof result.lengths);
         if (traced->node) result.data = add_result_buffer(p, owned[i].data, REGION_OUT, 0);
@@ -76,6 +79,8 @@ void planner_add_results(struct planner *p) {
         }
         TRACE_PUSH(t, p->plan->results, result);
     }
+    for (int i = 0; i < t->effects.count; i++)
+        if (t->effects.items[i]) p->notes[t->effects.items[i]->id].is_result = true;
     for (int i = 0; i < t->results.count; i++) /* a deposit is wanted for what it does */
         if (owned[i].kept && t->results.items[i].is_deposited) p->notes[owned[i].kept->id].is_result = true;
 }

@@ -51,10 +51,26 @@ static const struct {
  */
 static void limit_batch_by_time(struct plan *plan) {
     double worthwhile = GREATER(BATCH_SECONDS, 2 * plan->cost.fixed) / GREATER(plan->cost.each, 1e-12);
+    plan->fills_device = worthwhile < 2;
     if (worthwhile < (double)plan->largest_batch) plan->largest_batch = GREATER((int64_t)worthwhile, 1);
 }
 
 #define KEEP_VECTOR(p, to, from) ((to).items = PLANNER_KEEP(p, (from).items, (to).count = (from).count))
+
+static void keep_text(struct planner *p, const char **text) {
+    if (*text) *text = planner_keep(p, *text, strlen(*text) + 1);
+}
+
+static void keep_cut(struct planner *p) {
+    struct cut *cut = &p->plan->cut;
+    *cut = p->t->cut;
+    if (cut->state) cut->state = planner_keep(p, cut->state, cut->state_bytes);
+    KEEP_VECTOR(p, cut->carries, cut->carries);
+    KEEP_VECTOR(p, cut->dropped, cut->dropped);
+    KEEP_VECTOR(p, cut->answers, cut->answers);
+    KEEP_VECTOR(p, cut->yields, cut->yields);
+    for (int i = 0; i < cut->yields.count; i++) keep_text(p, &cut->yields.items[i].name);
+}
 
 static void leave_trace(struct planner *p) {
     struct plan *plan = p->plan;
@@ -69,18 +85,20 @@ static void leave_trace(struct planner *p) {
     KEEP_VECTOR(p, plan->cells, p->t->cells);
     KEEP_VECTOR(p, plan->guards, p->t->guards);
     KEEP_VECTOR(p, plan->remarks, p->t->graph.remarks);
-    for (struct remark *remark = plan->remarks.items; remark < plan->remarks.items + plan->remarks.count;
-         remark++)
-        remark->text = planner_keep(p, remark->text, strlen(remark->text) + 1);
+    for (int i = 0; i < plan->remarks.count; i++) keep_text(p, &plan->remarks.items[i].text);
+    for (int i = 0; i < plan->checks.count; i++) {
+        keep_text(p, &plan->checks.items[i].message);
+        keep_text(p, &plan->checks.items[i].calls);
+    }
+    keep_cut(p);
 }
 
 void plan_build(struct plan *plan, struct trace *t, const struct plan_options *options) {
     struct planner p = {t, plan, options->speed, options->unfused};
-    plan->is_cut = t->is_cut;
     plan->poisons_padding = options->verifies;
     for (int i = 0; i < t->cells.count; i++) plan->is_padded |= t->cells.items[i].kind == CELL_BUCKET;
     plan->is_padded &= t->latitude->grain != GRAIN_EXACT;
-    plan->largest_batch = t->batchable && !t->is_cut ? INT32_MAX : 1;
+    plan->largest_batch = t->batchable ? INT32_MAX : 1;
     if (options->verifies) verify_graph(&p);
     for (size_t i = 0; i < COUNT(passes); i++) {
         passes[i].run(&p);

@@ -6,7 +6,7 @@
 
 enum { MOST_PIECES = 4, MOST_REGIONS = 9, MOST_TOTAL_WEIGHT = 2 * MAX_WEIGHT };
 
-struct cut {
+struct division {
     int axis;
     int64_t position; /* or 0 for none */
 };
@@ -39,21 +39,21 @@ static int joining_axis(const struct node *whole, const struct demands *demands)
 }
 
 /* Where positions leave the range from `start` to before `end`, which the first is in. */
-static struct cut leaving(const struct view *positions, int64_t start, int64_t end) {
+static struct division leaving(const struct view *positions, int64_t start, int64_t end) {
     int64_t lowest = positions->layout.offset, highest = lowest;
     for (int axis = 0; axis < positions->shape.rank; axis++) {
         int64_t stride = positions->layout.stride[axis],
                 room = stride < 0 ? lowest - start : end - 1 - highest;
         if (llabs(stride) * (positions->shape.dim[axis] - 1) > room)
-            return (struct cut){axis, room / llabs(stride) + 1};
+            return (struct division){axis, room / llabs(stride) + 1};
         *(stride < 0 ? &lowest : &highest) += stride * (positions->shape.dim[axis] - 1);
     }
-    return (struct cut){0};
+    return (struct division){0};
 }
 
 /* Makes a view read the piece that it lies in, as deep as that goes, and says where it would have to be cut
  * to go on. */
-static struct cut enter_pieces(struct view *view, const struct demands *demands) {
+static struct division enter_pieces(struct view *view, const struct demands *demands) {
     for (int axis; (axis = joining_axis(view->source, demands)) >= 0;) {
         struct node *insert = view->source;
         struct view positions = *view, ruler = {insert, insert->is.shape};
@@ -61,23 +61,23 @@ static struct cut enter_pieces(struct view *view, const struct demands *demands)
         if (!view_compose(&positions, &ruler)) break;
         int64_t start, end;
         for (;; insert = insert->in[0]) {
-            if (!node_is_piece(insert)) return (struct cut){0};
+            if (!node_is_piece(insert)) return (struct division){0};
             start = insert->is.layout.offset / insert->is.layout.stride[axis];
             end = start + insert->in[1]->is.shape.dim[axis];
             if (positions.layout.offset >= start && positions.layout.offset < end) break;
         }
-        struct cut cut = leaving(&positions, start, end);
+        struct division cut = leaving(&positions, start, end);
         if (cut.position) return cut;
         struct view piece = view_of(insert->in[1]);
         piece.shape = ruler.shape;
         piece.layout.offset -= start * piece.layout.stride[axis];
         if (!view_compose(view, &piece)) break;
     }
-    return (struct cut){0};
+    return (struct division){0};
 }
 
-static struct cut find_cut(const struct regions *r, const struct view *region) {
-    struct cut cut = {0};
+static struct division find_cut(const struct regions *r, const struct view *region) {
+    struct division cut = {0};
     for (int i = 0; !cut.position && i < r->cone->feed_count; i++) {
         struct view view = *region, feed = view_of(r->cone->feeds[i]);
         if (view_compose(&view, &feed)) cut = enter_pieces(&view, r->demands);
@@ -87,7 +87,7 @@ static struct cut find_cut(const struct regions *r, const struct view *region) {
 
 /* Equal regions end up side by side, where they can become one kernel. False if there are too many. */
 static bool add_region(struct regions *r, struct view region, int cuts) {
-    struct cut cut = find_cut(r, &region);
+    struct division cut = find_cut(r, &region);
     if (r->count == MOST_REGIONS || cuts == MOST_REGIONS) return false;
     if (cut.position) {
         struct view rest = region;

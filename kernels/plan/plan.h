@@ -65,10 +65,10 @@ struct step {
 struct result {
     const char *name;
     struct tensor_type type; /* with any padding */
-    int lengths[MAX_RANK];   /* as in traced_result, like `kept` and `extends` */
+    int lengths[MAX_RANK];   /* as in traced_result, like `kept`, `store` and `extends` */
     int data;                /* the buffer of REGION_OUT that the reply shows, or -1 */
     int count;               /* the buffer with the real extent of axis 0, or -1 */
-    int kept, extends;
+    int kept, store, extends;
     size_t room; /* that steps may use from the kept tensor's address on, if that is more than its own */
 };
 
@@ -95,10 +95,11 @@ struct plan {
     int kept_count;
     struct cost cost;
     int64_t largest_batch;
+    bool fills_device;   /* which is reason enough for that to be 1 */
     size_t shared_bytes; /* of the slots that the requests of a batch must agree in */
     bool is_padded;
     bool poisons_padding; /* of inputs, so that tests see what reads it */
-    bool is_cut;          /* it is one piece of its program, and leaves what the next one needs */
+    struct cut cut;
 };
 
 static inline void plan_clear(struct plan *plan) {

@@ -39,7 +39,7 @@ static void revise(struct trace *t, bool *flag) {
 static struct value write_tail(struct trace *t, struct append *append, struct extents whole) {
     const struct operand *operand = &t->request->operands[append->operand];
     const struct treatment *treatment = &t->latitude->operands[append->operand];
-    struct place kept = {PLACE_OF_KEPT, operand->stored_as - 1};
+    struct place kept = {PLACE_OF_EXTENSION, append->operand};
     struct extents tail = value_extents(t, append->tail);
     struct value offset = scalar_combine(t, F_MULTIPLY, extents_count(t, &append->old, ALL_AXES),
                                          value_from_int(t, (int64_t)dtype_size(operand->type.dtype)));
@@ -109,9 +109,9 @@ struct value append_concat(struct trace *t, const struct append *before, const s
 /* No gradient passes through a place, so readers then get a copy. */
 void appends_note_gradient(struct trace *t, bool (*wants_gradient)(const void *, const struct node *),
                            const void *context) {
-    for (int i = 0; i < program_operand_count(t->request->program); i++)
+    for (int i = 0; i < t->operand_count; i++)
         for (const struct append *append = t->appends[i]; append && append->before; append = append->before)
-            if (wants_gradient(context, append->tail.node) || wants_gradient(context, t->stored[i]))
+            if (wants_gradient(context, append->tail.node) || wants_gradient(context, t->operands[i].node))
                 revise(t, &t->latitude->operands[i].passes_gradient);
 }
 
@@ -122,11 +122,17 @@ static void keep(struct trace *t, const struct append *append, struct traced_res
     result->is_deposited = !append->in_kept_buffer;
 }
 
+bool append_has_tail(struct value value) {
+    return value.append && value.append->tail.kind;
+}
+
+/* A tensor that an earlier piece made can be stored as it is. */
 bool append_keep(struct trace *t, struct value value, struct traced_result *result) {
     const struct append *append = value.append;
-    if (!append || append != t->appends[append->operand] ||
-        !t->latitude->operands[append->operand].is_appended || is_superseded(t, append) ||
-        t->request->operands[append->operand].stored_as != result->kept + 1)
+    if (!append || append != t->appends[append->operand] || is_superseded(t, append)) return false;
+    int stored_as = t->request->operands[append->operand].stored_as;
+    if (stored_as > 0 && (!t->latitude->operands[append->operand].is_appended ||
+                          (result->store >= 0 && stored_as != result->store + 1)))
         return false;
     keep(t, append, result);
     return true;
@@ -139,26 +145,31 @@ static bool is_read(const struct append *append, const bool *needed) {
     return false;
 }
 
-void appends_keep_for_piece(struct trace *t, int kept) {
+void appends_keep_for_question(struct trace *t) {
     bool *needed = TRACE_ARRAY(t, t->graph.nodes.count, bool);
-    int *kept_as = TRACE_ARRAY(t, t->request->program->stores.count, int);
     for (int i = 0; i < t->results.count; i++) needed[t->results.items[i].value.node->id] = true;
+    for (int i = 0; i < t->effects.count; i++) needed[t->effects.items[i]->id] = true;
     graph_mark_inputs(&t->graph, needed);
-    for (int i = 0; i < program_operand_count(t->request->program); i++) {
+    for (int i = 0; i < t->operand_count; i++) {
         if (!is_read(t->appends[i], needed)) continue;
         struct traced_result result = result_begin(t, "longer", t->appends[i]->whole);
-        result.kept = kept_as[t->request->operands[i].stored_as - 1] = kept++;
+        result.kept = t->kept_count++;
         keep(t, t->appends[i], &result);
         TRACE_PUSH(t, t->results, result);
-    }
-    for (int i = 0; i < t->slots.count; i++) {
-        struct place *place = &t->slots.items[i].place;
-        if (place->kind == PLACE_OF_KEPT) place->index = kept_as[place->index];
     }
 }
 
 void appends_finish(struct trace *t) {
-    for (int i = 0; i < program_operand_count(t->request->program); i++)
+    int *kept = TRACE_ARRAY(t, t->operand_count, int);
+    for (int i = 0; i < t->results.count; i++)
+        if (t->results.items[i].extends >= 0) kept[t->results.items[i].extends] = t->results.items[i].kept;
+    for (int i = 0; i < t->slots.count; i++) {
+        struct place *place = &t->slots.items[i].place;
+        if (place->kind != PLACE_OF_EXTENSION) continue;
+        place->kind = PLACE_OF_KEPT;
+        place->index = kept[place->index];
+    }
+    for (int i = 0; i < t->operand_count; i++)
         if (t->appends[i] && t->latitude->operands[i].is_appended) {
             revise(t, &t->latitude->operands[i].is_copied);
             t->latitude->operands[i].is_appended = false;

@@ -1,5 +1,7 @@
 #include "kernels/trace/cell.h"
 
+#include <math.h>
+
 /* Few buckets make large batches, and many make little padding. Long axes have more to lose by it. */
 static int64_t buckets_per_doubling(int64_t length, enum grain grain) {
     if (length > 1 << 20) return 64;
@@ -20,12 +22,23 @@ int64_t length_bucket(int64_t length, enum grain grain) {
                     GREATER(below / buckets_per_doubling(length, grain), grain == GRAIN_COARSE ? 16 : 2));
 }
 
+static bool convert(const struct number *number, enum number_kind kind, struct number *value,
+                    struct error *err) {
+    if (kind == NUMBER_REAL) return *value = number_from_real(number->real), true;
+    if (number->kind != NUMBER_REAL) return *value = number_from_whole(number->whole), true;
+    if (!(fabs(number->real) < 0x1p63))
+        return error_set(err, ERR_ARGUMENT, "%g is no integer of 64 bits", number->real);
+    return *value = number_from_whole((int64_t)number->real), true;
+}
+
 bool cell_evaluate(const struct cell *cell, const struct operand *operands, const struct number *arguments,
                    struct number *value, struct error *err) {
     int64_t whole;
     switch (cell->kind) {
     case CELL_CONSTANT: return *value = cell->number, true;
-    case CELL_OPERAND: return span_numbers(operands[cell->operand].span, value, 1, err);
+    case CELL_OPERAND:
+    case CELL_ELEMENT: return operand_number(&operands[cell->operand], value, err);
+    case CELL_CONVERTED: return convert(arguments, (enum number_kind)cell->detail, value, err);
     case CELL_FORMULA: return formula_apply((enum formula)cell->detail, arguments, cell->count, value, err);
     case CELL_EXTENT: whole = operands[cell->operand].type.shape.dim[cell->detail]; break;
     case CELL_ROOM:

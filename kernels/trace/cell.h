@@ -13,11 +13,13 @@ int64_t length_bucket(int64_t length, enum grain grain);
 struct cell {
     enum cell_kind {
         CELL_CONSTANT,
-        CELL_OPERAND, /* a scalar input */
-        CELL_EXTENT,  /* of the operand, along the axis `detail` */
-        CELL_ROOM,    /* of the operand */
-        CELL_BUCKET,  /* of its argument, at the grain `detail` */
-        CELL_FORMULA, /* `detail` */
+        CELL_OPERAND,   /* a scalar input */
+        CELL_ELEMENT,   /* the only one of a tensor on the host */
+        CELL_CONVERTED, /* to the kind `detail` */
+        CELL_EXTENT,    /* of the operand, along the axis `detail` */
+        CELL_ROOM,      /* of the operand */
+        CELL_BUCKET,    /* of its argument, at the grain `detail` */
+        CELL_FORMULA,   /* `detail` */
     } kind;
     int operand, detail;
     int arguments[FORMULA_ARITY], count;
@@ -31,8 +33,8 @@ bool cell_evaluate(const struct cell *cell, const struct operand *operands, cons
 
 /* A place's address, and the cells of its extents. */
 struct place {
-    enum place_kind { PLACE_OF_OPERAND = 1, PLACE_OF_KEPT, PLACE_OFFSET_ONLY } kind;
-    int index;  /* of the operand or the kept result */
+    enum place_kind { PLACE_OF_OPERAND = 1, PLACE_OF_KEPT, PLACE_OF_EXTENSION, PLACE_OFFSET_ONLY } kind;
+    int index;  /* of the operand or the kept result. A plan has the kept one in place of an extension. */
     int offset; /* the cell of the bytes to add */
     int rank, extents[MAX_RANK];
 };

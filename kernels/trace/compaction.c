@@ -29,26 +29,23 @@ static struct node *count_groups(struct node *words) {
     return scan_along(row_sums(graph_cast(graph_map(F_COUNT_ONES, groups, NULL, NULL), DT_I64)), 0, NULL);
 }
 
-static struct node *carried(struct trace *t, int ordinal, int which, enum dtype dtype, int64_t count) {
-    int operand = program_operand_count(t->request->program) + OPERANDS_PER_COUNT * ordinal + which;
+static struct node *carried(struct trace *t, int operand, enum dtype dtype, int64_t count) {
     return graph_add(&t->graph,
                      (struct node_identity){NODE_STORED, dtype, .shape = *SHAPE(count), .index = operand},
                      NO_INPUTS);
 }
 
 static const struct compaction *compaction_of(struct trace *t, struct node *mask) {
-    for (int i = 0; i < t->compactions.count; i++)
-        if (t->compactions.items[i]->mask == mask) return t->compactions.items[i];
-    if (t->compactions.count == MAX_RESOLVED_COUNTS)
-        trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d masks that set a shape; use where",
-                   MAX_RESOLVED_COUNTS);
+    for (int i = 0; i < t->questions.count; i++)
+        if (t->questions.items[i].mask && t->questions.items[i].mask->mask == mask)
+            return t->questions.items[i].mask;
     struct compaction *c = TRACE_ARRAY(t, 1, struct compaction);
     c->mask = mask; /* which is read even if the trace fails from here on */
-    int ordinal = TRACE_PUSH(t, t->compactions, c);
+    int ordinal = t->questions.count, operand = trace_ask(t, (struct question){c}, OPERANDS_PER_COUNT);
     int64_t words = CEIL_DIV(node_count(mask), MASK_WORD_BITS), groups = CEIL_DIV(words, MASK_GROUP_WORDS);
     if (ordinal < t->request->resolved.count) {
-        *c = (struct compaction){mask, carried(t, ordinal, 0, DT_U64, words),
-                                 carried(t, ordinal, 1, DT_I64, groups),
+        *c = (struct compaction){mask, carried(t, operand, DT_U64, words),
+                                 carried(t, operand + 1, DT_I64, groups),
                                  .known = t->request->resolved.counts[ordinal]};
         if (t->request->resolved.are_guesses) c->known = LESSER(c->known, node_count(mask));
     } else {

@@ -306,7 +306,7 @@ static void backward_run(struct backward *b, int last) {
 
 /* An operand, or a variable's own copy. Any other node may stand for several equal expressions, or be
  * bypassed. */
-static bool is_named(const struct node *node) {
+bool grad_may_target(const struct node *node) {
     const struct node_identity *is = &node->is;
     return is->kind == NODE_STORED || is->kind == NODE_INPUT || (is->kind == NODE_MAP && is->serial) ||
            !node_count(node);
@@ -323,7 +323,7 @@ static int target_nodes(struct trace *t, struct value target, struct node **node
         trace_fail(t, ERR_ARGUMENT, "each argument after the loss must name a tensor, not %s",
                    value_kind_name(target));
     nodes[0] = value_read(t, target, (struct reading){DT_F32});
-    if (!is_named(nodes[0]))
+    if (!grad_may_target(nodes[0]))
         trace_fail(t, ERR_ARGUMENT,
                    "each argument after the loss must be a name; assign the expression to one first");
     if (!dtype_is_float(nodes[0]->is.dtype))
@@ -351,7 +351,10 @@ struct value trace_grad(struct trace *t, const struct value *args, int count) {
                    SHAPE_TEXT(&loss->is.shape));
     if (!dtype_is_float(loss->is.dtype))
         trace_fail(t, ERR_DTYPE, "the loss must be a float, not %s", dtype_name(loss->is.dtype));
-    for (int i = 1; i < count; i++) target_nodes(t, args[i], nodes);
+    for (int i = 1; i < count; i++) {
+        target_nodes(t, args[i], nodes);
+        trace_check_unsevered(t, loss, args[i]);
+    }
 
     int node_total = t->graph.nodes.count;
     t->operations += node_total / 64; /* each grad walks the whole graph */

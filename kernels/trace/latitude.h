@@ -18,5 +18,10 @@ struct treatment {
 struct latitude {
     enum grain grain;
     struct treatment *operands;
+    enum {
+        UNROLL_FREELY,
+        UNROLL_SELECTING,
+        UNROLL_NEVER
+    } unrolling;     /* the second is for loops over layers */
     bool is_revised; /* by the trace, whose graph is then of no use */
 };

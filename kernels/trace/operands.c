@@ -72,42 +72,53 @@ static struct value where_it_lies(struct trace *t, int index) {
     return value_with(t, value_of(graph_add(&t->graph, is, NO_INPUTS)), &extents);
 }
 
-static struct value stored_value(struct trace *t, const struct symbol *symbol) {
-    const struct operand *operand = &t->request->operands[symbol->operand];
-    const struct treatment *treatment = &t->latitude->operands[symbol->operand];
+static struct value stored_value(struct trace *t, int index) {
+    const struct operand *operand = &t->request->operands[index];
+    const struct treatment *treatment = &t->latitude->operands[index];
     bool is_small = tensor_type_bytes(&operand->type) <= LARGEST_SHARED_FETCH;
     bool by_place = !treatment->stays && ((operand->is_own && t->batchable) ||
                                           (treatment->varying && (is_small || treatment->is_appended)));
     by_place |= treatment->is_rewritten && t->latitude->grain != GRAIN_EXACT;
-    struct value value = by_place ? fetched(t, symbol->operand) : where_it_lies(t, symbol->operand);
-    if (by_place && symbol->watched) value.node = graph_distinct_copy(value.node, false);
-    t->stored[symbol->operand] = value.node;
-    value.append = append_begin(t, symbol->operand, value);
+    struct value value = by_place ? fetched(t, index) : where_it_lies(t, index);
+    if (by_place && t->has_grad && dtype_is_float(operand->type.dtype))
+        value.node = graph_distinct_copy(value.node, false);
+    value.append = append_begin(t, index, value);
     return value;
 }
 
-static struct value inline_value(struct trace *t, const struct symbol *symbol) {
-    int index = symbol->operand;
+static struct value inline_value(struct trace *t, int index) {
     const struct operand *operand = &t->request->operands[index];
-    bool is_typed = operand->type.dtype != DT_NONE;
-    if (operand_is_scalar(operand) && !symbol->watched) /* grad cannot see the host's arithmetic */
+    const struct syntax *syntax = &t->request->program->syntax;
+    bool is_watched = index < syntax->operands.count && syntax->operands.items[index]->watched;
+    if (operand_is_scalar(operand) && !is_watched) /* grad cannot see the host's arithmetic */
         return scalar_of_operand(t, (struct cell){CELL_OPERAND, index},
                                  t->latitude->operands[index].varying && t->latitude->grain != GRAIN_EXACT);
     struct extents extents = extents_of(t, index, 0, GRAIN_COARSE);
-    struct slot slot = {index, -1, {operand->type.dtype}, t->capacities[index] = extents_shape(&extents)};
-    graph_check_shape(&t->graph, &slot.shape);
+    t->capacities[index] = extents_shape(&extents);
+    graph_check_shape(&t->graph, &t->capacities[index]);
+    enum dtype dtype = operand->type.dtype;
     return value_with(t,
-                      is_typed ? value_of(trace_slot(t, slot, t->batchable))
-                               : (struct value){VALUE_DATA, .operand = index},
+                      dtype == DT_NONE ? (struct value){VALUE_DATA, .operand = index}
+                                       : value_of(value_read_operand(t, index, (struct reading){dtype})),
                       &extents);
 }
 
-struct value operand_value(struct trace *t, const struct symbol *symbol) {
-    const struct operand *operand = &t->request->operands[symbol->operand];
-    switch (operand->kind) {
-    case OPERAND_STORED: return stored_value(t, symbol);
-    case OPERAND_INLINE: return inline_value(t, symbol);
-    case OPERAND_WORD: return (struct value){VALUE_STRING, .text = operand->word};
-    default: return (struct value){VALUE_UNSET};
+struct value operand_value(struct trace *t, int index) {
+    const struct operand *operand = &t->request->operands[index];
+    struct value *value = &t->operands[index];
+    if (value->kind || !operand->kind) return *value;
+    return *value = operand->kind == OPERAND_WORD     ? (struct value){VALUE_STRING, .text = operand->word}
+                    : operand->kind == OPERAND_STORED ? stored_value(t, index)
+                                                      : inline_value(t, index);
+}
+
+/* Empty tensors share their nodes, so a stored one is told by what may be appended to it. */
+int operand_behind(const struct trace *t, struct value tensor) {
+    for (int i = t->operand_count; i--;) {
+        const struct value *own = &t->operands[i];
+        if (own->kind == VALUE_TENSOR && own->node == tensor.node && own->padded == tensor.padded &&
+            (own->append == tensor.append || node_count(tensor.node)))
+            return i;
     }
+    return -1;
 }

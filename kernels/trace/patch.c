@@ -110,7 +110,8 @@ static const struct chain *find_chain(struct trace *t, const struct scattered *c
                    ((double)bytes_of(link->x) / (double)slices + sizeof(int64_t));
     }
     if (!chain.length || 2 * changed > (double)bytes_of(node)) return NULL;
-    while (t->stored[chain.operand] != node)
+    while (t->request->operands[chain.operand].kind != OPERAND_STORED ||
+           t->operands[chain.operand].node != node)
         if (++chain.operand == program_operand_count(t->request->program)) return NULL;
     if (t->latitude->operands[chain.operand].is_copied) return NULL;
     struct chain *found = TRACE_ARRAY(t, 1, struct chain);
@@ -130,6 +131,7 @@ static const bool *find_needed(struct trace *t, const struct chain *const *chain
         if (result->count) needed[result->count->id] = true;
         if (chains[i]) needed[chains[i]->sorted->id] = needed[chains[i]->slices->id] = true;
     }
+    for (int i = 0; i < t->effects.count; i++) needed[t->effects.items[i]->id] = true;
     graph_mark_inputs(&t->graph, needed);
     return needed;
 }
@@ -141,12 +143,14 @@ static bool is_read(const struct chain *chain, const bool *needed) {
 }
 
 static void make_patch(struct trace *t, int result, const struct chain *chain) {
-    struct patch patch = {chain->operand, t->results.items[result].kept,
-                          t->request->program->stores.count + t->patches.count, t->graph.attempt.at.line};
+    struct patch patch = {chain->operand, t->results.items[result].kept, t->kept_count++,
+                          t->graph.attempt.at.line};
     struct traced_result *changed = &t->results.items[result];
     if (changed->value.padded && extents_padded_axes(changed->value.padded) != 1U << chain->links[0]->axis)
         trace_without_padding(t); /* a slice has none */
+    int store = changed->store;
     *changed = result_kept_as_it_is(t, changed->name, chain->slices, patch.slices);
+    changed->store = store;
     TRACE_PUSH(t, t->results, result_kept_as_it_is(t, "", chain->sorted, patch.indices));
     TRACE_PUSH(t, t->patches, patch);
 }

@@ -1,6 +1,7 @@
 /* A program as a client asks for it: its text, and which variables it wants back and kept. */
 #pragma once
 
+#include "proto/shape.h"
 #include "proto/syntax.h"
 
 struct name_list {
@@ -8,23 +9,80 @@ struct name_list {
     int count;
 };
 
+/* What a stored program says of an input. */
+struct declaration {
+    enum dtype dtype; /* or DT_NONE */
+    bool has_shape;
+    struct shape shape; /* -1 is any extent */
+};
+
+bool declaration_check(const struct declaration *declared, const char *name, const struct tensor_type *type,
+                       struct error *err);
+
+struct declared_input {
+    const char *name;
+    struct declaration is;
+};
+
+/* A stored program that the text calls, or that one of those does. */
+struct callee_source {
+    const char *name, *text;
+    size_t length;
+    const struct declared_input *inputs;
+    int input_count;
+    struct name_list outputs;
+    bool default_outputs;
+};
+
+/* A tensor or an input whose name the text reaches only through a prefix. */
+struct member_source {
+    int scope;
+    const char *name;
+};
+
 struct program_source {
     const char *text; /* NUL-terminated */
     size_t length;
-    struct name_list outputs, stores;
+    struct name_list outputs, stores; /* a store may be a pattern, as cache.* is */
     bool default_outputs;
     struct meter *meter; /* pays for the parse; may be NULL */
+
+    /* What the text alone does not tell. The program without them says what to look for. */
+    const struct callee_source *callees;
+    const struct member_source *members;
+    int callee_count, member_count;
+};
+
+struct callee {
+    const char *name;
+    struct declared_input *inputs;
+    int input_count;
+    VECTOR(const struct symbol *) outputs;
+    bool default_outputs;
+};
+
+struct store_pattern {
+    const char *prefix; /* with its dot */
+    int store;
 };
 
 struct program {
     struct syntax syntax;
-    VECTOR(const struct symbol *) outputs, stores;
+    VECTOR(const struct symbol *) outputs, stores; /* NULL for a pattern */
     bool default_outputs;
+    VECTOR(struct store_pattern) patterns;
+    VECTOR(struct callee) callees; /* for each unit after the first */
+    VECTOR(const char *) called;   /* the names that its units call, perhaps more than once */
+    int last_grad;                 /* the last term of the first unit that may lead to a grad, or -1 */
 };
 
 /* Checks the syntax, and that every op exists. Clear the program whatever the result. */
 bool program_parse(struct program *program, const struct program_source *source, struct error *err);
 void program_clear(struct program *program);
+
+bool program_is_store_pattern(const char *store);
+int program_store_pattern(const struct program *program,
+                          const char *name); /* the store that matches, or -1 */
 
 static inline int program_operand_count(const struct program *program) {
     return program->syntax.operands.count;

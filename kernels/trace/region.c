@@ -5,7 +5,7 @@
 enum { NEW_AXIS = -1 };
 
 /* A region while its subscripts are being read. */
-struct survey {
+struct reckoning {
     struct region region;
     struct extents whole;
     /* What the subscripts would read, but for the index tensors' axes, and the tensor's axis behind each. */
@@ -16,12 +16,12 @@ struct survey {
     int choosers;                 /* index tensors and masks */
 };
 
-static void add_read_axis(struct trace *t, struct survey *s, int behind, struct extent extent) {
+static void add_read_axis(struct trace *t, struct reckoning *s, int behind, struct extent extent) {
     extents_insert(t, &s->read, s->read.rank, extent);
     s->behind[s->read.rank - 1] = behind;
 }
 
-static void add_slice(struct trace *t, struct survey *s, int axis, struct slice slice) {
+static void add_slice(struct trace *t, struct reckoning *s, int axis, struct slice slice) {
     struct extent all = s->whole.axis[axis];
     s->region.slices[axis] = slice;
     if (!slice_is_view(slice) || arg_int(slice.start) || slice.step != 1 ||
@@ -29,7 +29,7 @@ static void add_slice(struct trace *t, struct survey *s, int axis, struct slice 
         s->region.sliced |= 1U << axis;
 }
 
-static void add_index(struct trace *t, struct survey *s, struct value x, int axis, struct value index) {
+static void add_index(struct trace *t, struct reckoning *s, struct value x, int axis, struct value index) {
     struct extent all = s->whole.axis[axis];
     index = subscript_is_fixed(t, index, all) ? value_from_int(t, subscript_position(t, index, all.capacity))
                                               : trace_indices_into(t, index, x, axis);
@@ -44,7 +44,7 @@ static void add_index(struct trace *t, struct survey *s, struct value x, int axi
 }
 
 /* Returns the number of axes that it covers. */
-static int add_mask(struct trace *t, struct survey *s, int axis, struct value mask) {
+static int add_mask(struct trace *t, struct reckoning *s, int axis, struct value mask) {
     struct extents own = value_extents(t, mask);
     struct shape given = extents_shape(&own), shape = extents_shape(&s->whole);
     for (int i = 0; i < own.rank; i++) {
@@ -59,7 +59,7 @@ static int add_mask(struct trace *t, struct survey *s, int axis, struct value ma
     return own.rank;
 }
 
-static void survey_subscripts(struct trace *t, struct survey *s, struct value x,
+static void survey_subscripts(struct trace *t, struct reckoning *s, struct value x,
                               const struct value *subscripts, int count) {
     int spare_axes = subscript_spare_axes(t, x, subscripts, count), axis = 0;
     for (const struct value *subscript = subscripts; subscript < subscripts + count; subscript++) {
@@ -83,7 +83,7 @@ static void survey_subscripts(struct trace *t, struct survey *s, struct value x,
 }
 
 /* A lone mask needs no count if each element that it chooses gets the same value. */
-static bool keep_mask(struct trace *t, struct survey *s, struct value assigned) {
+static bool keep_mask(struct trace *t, struct reckoning *s, struct value assigned) {
     struct extents own = value_extents(t, assigned);
     int facing = own.rank - (s->read.rank - s->placement.axis) - 1, axis = 0;
     if (s->choosers != 1 || s->region.chosen || (facing >= 0 && own.axis[facing].capacity != 1)) return false;
@@ -139,7 +139,7 @@ static struct value fit(struct trace *t, struct value assigned, const struct ext
 }
 
 /* From the axes that would be read to the tensor's own. */
-static struct value arrange(struct trace *t, const struct survey *s, struct value value) {
+static struct value arrange(struct trace *t, const struct reckoning *s, struct value value) {
     struct view from = view_of(value.node), to = {from.source, {s->whole.rank}, {from.layout.offset}};
     struct extents own = value_extents(t, value), extents = {s->whole.rank};
     for (int axis = 0; axis < extents.rank; axis++) extents.axis[axis].capacity = 1;
@@ -152,7 +152,7 @@ static struct value arrange(struct trace *t, const struct survey *s, struct valu
     return value_with(t, value_of(view_node(&to)), &extents);
 }
 
-static void insert_read_axis(struct trace *t, struct survey *s, int behind, struct extent extent) {
+static void insert_read_axis(struct trace *t, struct reckoning *s, int behind, struct extent extent) {
     add_read_axis(t, s, behind, extent);
     extents_move(&s->read, s->read.rank - 1, s->placement.axis);
     for (int i = s->read.rank - 1; i > s->placement.axis; i--) s->behind[i] = s->behind[i - 1];
@@ -160,7 +160,7 @@ static void insert_read_axis(struct trace *t, struct survey *s, int behind, stru
 }
 
 /* The value, with a single axis for the indices. */
-static struct value fit_to_indices(struct trace *t, struct survey *s, struct value assigned) {
+static struct value fit_to_indices(struct trace *t, struct reckoning *s, struct value assigned) {
     for (int axis = 0; axis < s->whole.rank; axis++)
         if (s->masks[axis].kind) turn_mask_into_indices(t, &s->region, axis, s->masks[axis]);
     struct extents own = flatten_indices(t, &s->region), read = s->read;
@@ -174,7 +174,7 @@ static struct value fit_to_indices(struct trace *t, struct survey *s, struct val
 
 struct region region_of(struct trace *t, struct value x, const struct value *subscripts, int count,
                         struct value assigned) {
-    struct survey s = {.whole = value_extents(t, x)};
+    struct reckoning s = {.whole = value_extents(t, x)};
     survey_subscripts(t, &s, x, subscripts, count);
     if (keep_mask(t, &s, assigned)) insert_read_axis(t, &s, NEW_AXIS, (struct extent){1});
     assigned =

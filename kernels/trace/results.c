@@ -2,13 +2,12 @@
 #include "kernels/routines/places.h"
 #include "kernels/trace/trace.h"
 
-#define LARGEST_BATCHED_STORE                                                                               \
-    (4 * MIB)                           /* a deposit is one more copy, which only a small result can afford \
-                                         */
+/* A deposit is one more copy, which only a small result can afford. */
+#define LARGEST_BATCHED_STORE (4 * MIB)
 #define LARGEST_PADDED_STORE (64 * MIB) /* beyond it, planning for each length costs less than that copy */
 
 struct traced_result result_begin(struct trace *t, const char *name, struct value value) {
-    struct traced_result result = {name, value, .kept = -1, .extends = -1};
+    struct traced_result result = {name, value, .kept = -1, .store = -1, .extends = -1};
     if (value.uncounted)
         result.count = value.uncounted->count;
     else if (value.kind != VALUE_TENSOR)
@@ -46,21 +45,27 @@ static void keep(struct trace *t, struct traced_result *result) {
     result->keeps = place_deposit(x, place, place);
 }
 
-static void note_rewritten(struct trace *t, int index) {
-    const struct operand *operand = &t->request->operands[index];
-    struct treatment *treatment = &t->latitude->operands[index];
-    if (!operand->stored_as || !treatment->varying || treatment->is_rewritten || treatment->is_appended ||
-        t->results.items[operand->stored_as - 1].keeps ||
-        tensor_type_bytes(&operand->type) > LARGEST_PADDED_STORE)
-        return;
-    treatment->is_rewritten = true;
-    t->latitude->is_revised |= t->stored[index] && t->stored[index]->is.kind == NODE_STORED;
+static bool is_patched(const struct trace *t, int operand) {
+    for (int i = 0; i < t->patches.count; i++)
+        if (t->patches.items[i].operand == operand) return true;
+    return false;
+}
+
+void results_note_rewritten(struct trace *t) {
+    if (t->latitude->is_revised) return; /* a patch may yet be found */
+    for (int i = 0; i < program_operand_count(t->request->program); i++) {
+        const struct operand *operand = &t->request->operands[i];
+        struct treatment *treatment = &t->latitude->operands[i];
+        if (!operand->stored_as || !treatment->varying || treatment->is_rewritten || treatment->is_appended ||
+            tensor_type_bytes(&operand->type) > LARGEST_PADDED_STORE || is_patched(t, i))
+            continue;
+        treatment->is_rewritten = true;
+        t->latitude->is_revised |=
+            t->operands[i].kind == VALUE_TENSOR && t->operands[i].node->is.kind == NODE_STORED;
+    }
 }
 
 void results_keep(struct trace *t) {
-    trace_find_patches(t);
-    bool is_final = !t->latitude->is_revised; /* or a patch may yet be found */
-    for (int i = 0; is_final && i < program_operand_count(t->request->program); i++) note_rewritten(t, i);
     for (struct traced_result *result = t->results.items; result < t->results.items + t->results.count;
          result++)
         if (result->kept >= 0 && !result->keeps) keep(t, result);

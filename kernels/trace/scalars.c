@@ -12,7 +12,7 @@ struct known_cell {
 
 struct value value_from_number(struct trace *t, struct number number) {
     struct scalar *scalar = TRACE_ARRAY(t, 1, struct scalar);
-    *scalar = (struct scalar){number, -1};
+    *scalar = (struct scalar){number, -1, .is_from_loop = t->loops};
     return (struct value){VALUE_SCALAR, .scalar = scalar};
 }
 
@@ -100,6 +100,17 @@ struct value scalar_apply(struct trace *t, enum formula formula, const struct va
     struct cell cell = {CELL_FORMULA, .detail = (int)formula, .count = count};
     for (int i = 0; i < count; i++) cell.arguments[i] = scalar_cell(t, args[i]);
     return as_value(add_cell(t, cell));
+}
+
+struct value scalar_convert(struct trace *t, struct value scalar, enum number_kind kind) {
+    struct cell cell = {CELL_CONVERTED, .detail = (int)kind, .count = 1};
+    struct number number;
+    if (scalar.scalar->number.kind == kind) return scalar;
+    if (scalar.scalar->cell >= 0)
+        return *cell.arguments = scalar_cell(t, scalar), as_value(add_cell(t, cell));
+    if (!cell_evaluate(&cell, NULL, &scalar.scalar->number, &number, t->graph.attempt.err))
+        attempt_rethrow(&t->graph.attempt);
+    return value_from_number(t, number);
 }
 
 struct line { /* scale * base + offset */

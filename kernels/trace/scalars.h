@@ -13,7 +13,10 @@ struct value scalar_of_operand(struct trace *t, struct cell cell, bool varies);
 
 struct value scalar_apply(struct trace *t, enum formula formula, const struct value *args, int count);
 
-/* The same for two whole numbers. It sees what cancels, as in (i + 4) - i. */
+struct value scalar_convert(struct trace *t, struct value scalar,
+                            enum number_kind kind); /* as int or float */
+
+/* As scalar_apply, for two whole numbers. It sees what cancels, as in (i + 4) - i. */
 struct value scalar_combine(struct trace *t, enum formula formula, struct value a, struct value b);
 
 int scalar_cell(struct trace *t, struct value scalar); /* it makes one for a constant */

@@ -11,7 +11,9 @@ enum value_kind {
     VALUE_NONE,
     VALUE_ELLIPSIS,
     VALUE_STRING,
-    VALUE_SLICE,  /* a list of three */
+    VALUE_SLICE, /* a list of three */
+    VALUE_PREFIX,
+    VALUE_OBJECT, /* a list with a form */
     VALUE_SCALAR, /* untyped */
     VALUE_DATA,   /* untyped data of the request */
     VALUE_LIST,
@@ -37,7 +39,8 @@ struct scalar {
     struct number number; /* in the request that is being planned */
     int cell;             /* that computes it for each request, or -1 if it is the same for all */
     bool varies, is_guarded;
-    bool is_shared; /* it follows from tensors that a whole batch reads */
+    bool is_from_loop; /* so it may be another in the next round */
+    bool is_shared;    /* it follows from tensors that a whole batch reads */
     struct pin pinned;
     struct scalar *same; /* an earlier one that a guard has found equal, or NULL */
     struct reading_node *readings;
@@ -56,11 +59,17 @@ struct extents {
     struct extent axis[MAX_RANK];
 };
 
+struct prefix {
+    int scope;
+    const char *name;
+};
+
 struct value {
     enum value_kind kind;
     union {
         const char *text;
         struct scalar *scalar;
+        const struct prefix *prefix;
         int operand;
         struct list *list;
         struct node *node; /* read it with value_tensor */
@@ -76,9 +85,23 @@ struct description {
     enum number_kind kind;
 };
 
+enum object_form {
+    FORM_NONE,
+    FORM_RANGE,
+    FORM_ZIP,
+    FORM_ENUMERATE,
+    FORM_FUNCTION, /* its defaults */
+    FORM_STARRED,
+    FORM_GATHERING,
+    FORM_LOOP,
+};
+
 struct list {
     struct value *items;
-    int count, depth;
+    int count, capacity, depth;
+    enum object_form form;
+    int term; /* where a function or a loop begins */
+    struct loop_notes *notes;
     bool is_tuple, is_shape;
     const struct op *from; /* the op whose outputs these are */
     bool described, literal;
@@ -106,6 +129,48 @@ struct slot {
 struct compaction {
     struct node *mask, *words, *ends, *count;
     int64_t known; /* or -1 */
+};
+
+/* What a piece may have to find out: a mask's count, or else a value. A yield has neither. */
+struct question {
+    const struct compaction *mask;
+    struct value value;
+};
+
+/* Where the next piece gets an operand from. */
+struct carry {
+    enum { CARRY_OPERAND, CARRY_RESULT, CARRY_CELL } from;
+    int index;
+};
+
+struct yielded {
+    const char *name;
+    int carry;
+};
+
+/* How a piece that is not the last ends. */
+struct cut {
+    bool is_made;
+    const char *state; /* of a checkpoint; NULL for a question */
+    size_t state_bytes;
+    VECTOR(struct carry) carries; /* the operands that follow the program's own */
+    int lasting;                  /* the others are only for the yields */
+    VECTOR(int) dropped;          /* the program's operands that are not read again */
+    VECTOR(int) answers;          /* for each new question: the result with a mask's count, or -1 */
+    VECTOR(struct yielded) yields;
+};
+
+struct checkpoint {
+    const char *state;
+    int carried;
+};
+
+/* A trace that is only to be looked at makes no cut but for masks. It guesses instead. */
+struct survey {
+    bool truth;        /* of a tensor's condition, unless that is a while's */
+    int64_t number;    /* of any other value of a tensor */
+    int rounds;        /* of a long loop */
+    bool shortens_all; /* even a short loop, unless it is over layers */
 };
 
 /* Gives x's gradient from that of a result that was computed from it. */
@@ -154,6 +219,7 @@ struct traced_result {
     struct node *count;      /* how much of axis 0 is real, or NULL */
 
     int kept;           /* its place among the results that stay on the device, or -1 */
+    int store;          /* the program's that it is for, or -1 */
     int extends;        /* the operand whose bytes it begins with, or -1 */
     struct node *keeps; /* its elements, or the deposit that writes them; NULL if there is nothing to write */
     bool is_deposited;
@@ -171,17 +237,31 @@ struct trace_request {
     bool batches_stores; /* its own tensors are marked, so it may batch although it stores */
     bool is_lone;        /* what other requests have brought must not change how it is computed */
     bool is_exact;       /* nothing may be padded */
+    const struct checkpoint *checkpoint; /* to go on from, or NULL */
+    const struct survey *survey;         /* or NULL */
 };
+
+/* The program's, and those that a checkpoint has carried. */
+static inline int trace_operand_count(const struct trace_request *request) {
+    return program_operand_count(request->program) + (request->checkpoint ? request->checkpoint->carried : 0);
+}
+
+/* With what answers have brought. */
+static inline int trace_operand_total(const struct trace_request *request) {
+    return trace_operand_count(request) + request->resolved.operands;
+}
 
 struct trace {
     struct graph graph;
     const struct trace_request *request;
     struct latitude *latitude;
     bool batchable, has_grad;
+    int operand_count;
     /* For each operand. */
+    struct value *operands; /* unset until it is read */
+    unsigned char *marks;   /* see severance.c */
     struct pin *pinned;
     struct shape *capacities;
-    struct node **stored; /* or NULL */
     struct reading_node **readings;
     const struct append **appends; /* the longest so far */
 
@@ -192,22 +272,29 @@ struct trace {
     VECTOR(int) guards; /* cells */
     VECTOR(struct slot) slots;
     VECTOR(const void *) literals;
-    VECTOR(struct compaction *) compactions;
+    VECTOR(struct question) questions;
+    int next_answer; /* an operand */
     VECTOR(struct traced_result) results;
+    int kept_count;
+    VECTOR(struct node *) effects; /* that must be computed, although nothing reads them */
     VECTOR(struct scattered) scatters;
     VECTOR(struct patch) patches;
     VECTOR(struct value) stack;
     size_t literal_bytes;
-    int operations;
-    bool is_cut; /* the results are not the program's, but what its next piece needs */
+    struct table members, prefixes;
+    int operations, terms, grads; /* so far */
+    int loops;                    /* that are running */
+    bool has_unrolled, has_unrolled_freely, has_guessed;
+    struct cut cut; /* once it is made, the results are not the program's, but what its next piece needs */
 };
 
-/* The nodes that the results consist of, numbered up to trace_root_count. Some are NULL. */
+/* The nodes that the results and effects consist of, numbered up to trace_root_count. Some are NULL. */
 static inline int trace_root_count(const struct trace *t) {
-    return 3 * t->results.count;
+    return 3 * t->results.count + t->effects.count;
 }
 
 static inline struct node **trace_root(const struct trace *t, int index) {
+    if (index >= 3 * t->results.count) return &t->effects.items[index - 3 * t->results.count];
     struct traced_result *result = &t->results.items[index / 3];
     return index % 3 == 0 ? &result->keeps : index % 3 == 1 ? &result->node : &result->count;
 }
@@ -216,7 +303,8 @@ static inline struct node **trace_root(const struct trace *t, int index) {
 #define TRACE_ARRAY(t, count, type) GRAPH_ARRAY(&(t)->graph, count, type)
 #define TRACE_PUSH(t, vector, ...) VECTOR_PUSH(&(t)->graph.attempt, vector, __VA_ARGS__)
 
-/* Ends the trace with a piece that counts the masks seen so far. It starts again once they are known. */
+/* cuts.c: ends the trace with a piece that counts the masks seen so far. It starts again once they are known.
+ */
 noreturn void trace_await_counts(struct trace *t);
 
 /* Revises the latitude, if it has any left. */

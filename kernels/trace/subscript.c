@@ -233,8 +233,7 @@ static struct value apply_choice(struct trace *t, struct value x, const struct c
     return value_with(t, chosen, &extents);
 }
 
-static struct value subscript_list(struct trace *t, const struct list *list, struct value subscript) {
-    if (subscript.kind == VALUE_SCALAR) return list->items[subscript_position(t, subscript, list->count)];
+struct value trace_slice_list(struct trace *t, const struct list *list, struct value subscript) {
     for (int i = 0; i < subscript.list->count; i++)
         if (scalar_varies(subscript.list->items[i])) scalar_pin(t, subscript.list->items[i].scalar);
     struct view kept =
@@ -252,7 +251,9 @@ struct value trace_subscript(struct trace *t, struct value indexed, const struct
     if (indexed.kind == VALUE_LIST && count == 1 &&
         (subscripts[0].kind == VALUE_SCALAR ||
          (subscripts[0].kind == VALUE_SLICE && indexed.list->count <= MAX_RANK)))
-        return subscript_list(t, indexed.list, subscripts[0]);
+        return subscripts->kind == VALUE_SLICE
+                   ? trace_slice_list(t, indexed.list, *subscripts)
+                   : indexed.list->items[subscript_position(t, *subscripts, indexed.list->count)];
     struct value x = value_as_tensor(t, indexed);
     int spare_axes = subscript_spare_axes(t, x, subscripts, count);
     struct choice choice = {0};

@@ -4,7 +4,7 @@
 #include "kernels/routines/routines.h"
 #include "kernels/trace/value.h"
 
-/* trace.c. Everything lives in the arena; call trace_clear whatever the result. The target may be NULL. */
+/* piece.c. Everything lives in the arena; call trace_clear whatever the result. The target may be NULL. */
 bool trace_program(struct trace *t, const struct trace_request *request, const struct target *target,
                    struct arena *arena, struct error *err);
 /* The same, with lengths as data as far as the latitude goes. If it revises that, trace again. */
@@ -13,7 +13,7 @@ bool trace_loosely(struct trace *t, const struct trace_request *request, struct 
 void trace_clear(struct trace *t);
 bool trace_is_constant(const char *name); /* as pi is */
 
-/* Evaluates an op's definition or derivative. `extra` binds g and r, and may be NULL. */
+/* machine.c: evaluates an op's definition or derivative. `extra` binds g and r, and may be NULL. */
 struct value trace_definition(struct trace *t, const struct op *op, const struct value *args,
                               const struct value *extra);
 
@@ -37,7 +37,8 @@ struct node *lengths_positions(struct trace *t, const struct extents *extents);
 struct node *lengths_steps(struct trace *t, struct extent extent);
 
 /* operands.c */
-struct value operand_value(struct trace *t, const struct symbol *symbol);
+struct value operand_value(struct trace *t, int operand);
+int operand_behind(const struct trace *t, struct value tensor); /* that it is, unchanged; or -1 */
 struct extent operand_extent(struct trace *t, struct value length, enum grain coarsest, enum grain finest);
 struct node *trace_place(struct trace *t, struct place place, struct value offset,
                          const struct extents *extents);
@@ -49,18 +50,26 @@ const struct append *append_begin(struct trace *t, int operand, struct value sto
 /* As lengths_concat, given what the first piece was before it took the others' dtype. */
 struct value append_concat(struct trace *t, const struct append *before, const struct value *pieces,
                            int count, int axis);
+bool append_has_tail(struct value value);
 bool append_keep(struct trace *t, struct value value, struct traced_result *result); /* if it is an append */
 void appends_note_gradient(struct trace *t, bool (*wants_gradient)(const void *, const struct node *),
                            const void *context);
-/* A cut piece makes the appends that it reads, as its last kept results. Those are dropped when it ends. */
-void appends_keep_for_piece(struct trace *t, int kept);
+/* A piece that only asks makes the appends that it reads, as kept results that nothing carries. */
+void appends_keep_for_question(struct trace *t);
 void appends_finish(struct trace *t);
+
+/* cuts.c: adds a question, and returns the first of the operands that its answer takes. */
+int trace_ask(struct trace *t, struct question question, int operands);
+
+/* severance.c */
+void trace_check_unsevered(struct trace *t, const struct node *loss, struct value target);
 
 /* results.c */
 struct traced_result result_begin(struct trace *t, const char *name, struct value value);
 void result_show(struct trace *t, struct traced_result *result);
 struct traced_result result_kept_as_it_is(struct trace *t, const char *name, struct node *x, int kept);
-void results_keep(struct trace *t); /* once all are listed: decides how each store is written */
+void results_note_rewritten(struct trace *t); /* once the patches are found */
+void results_keep(struct trace *t);           /* once all are listed: decides how each store is written */
 
 /* call.c */
 struct call {
@@ -107,6 +116,7 @@ struct reading comparison_reading(struct trace *t, const struct value *args);
 /* subscript.c */
 struct value trace_subscript(struct trace *t, struct value indexed, const struct value *subscripts,
                              int count);
+struct value trace_slice_list(struct trace *t, const struct list *list, struct value slice);
 /* As int64 from 0, checked on the device. Labels do not count from the end. */
 struct value trace_indices(struct trace *t, struct value indices, struct extent extent, bool are_labels);
 /* The same along an axis of x. If another is empty then so is the result, and any index will do. */
@@ -159,6 +169,7 @@ bool movement_reads_all(const struct node *node); /* false if in doubt */
 struct node *trace_product_of_others(struct node *x, struct node *g, unsigned axes);
 
 /* grad.c */
+bool grad_may_target(const struct node *node);
 struct value trace_grad(struct trace *t, const struct value *args, int count);
 /* The result, which depends on x alone, as a node that grad leaves by the rule. The context outlives the
  * trace's call of it. */

@@ -8,11 +8,12 @@
 
 struct value value_from_items(struct trace *t, const struct value *items, int count) {
     struct list *list = TRACE_ARRAY(t, 1, struct list);
-    *list = (struct list){TRACE_ARRAY(t, count, struct value), count, 1};
+    *list = (struct list){TRACE_ARRAY(t, count, struct value), count, .depth = 1};
     for (int i = 0; i < count; i++) {
         list->items[i] = items[i];
         list->has_padding |= value_is_padded(items[i]);
-        if (items[i].kind == VALUE_LIST) list->depth = GREATER(list->depth, items[i].list->depth + 1);
+        if (items[i].kind == VALUE_LIST || items[i].kind == VALUE_OBJECT)
+            list->depth = GREATER(list->depth, items[i].list->depth + 1);
     }
     if (list->depth > MAX_RANK + 1)
         trace_fail(t, ERR_ARGUMENT, "lists nest deeper than the greatest rank, %d", MAX_RANK);
@@ -28,9 +29,18 @@ struct value value_from_shape(struct trace *t, const struct shape *shape) {
 }
 
 const char *value_kind_name(struct value value) {
-    static const char *const names[] = {"nothing",  "None",   "...",    "a string", "a slice",
-                                        "a scalar", "a list", "a list", "a tensor"};
-    return names[value.kind];
+    static const char *const names[] = {"nothing",
+                                        "None",
+                                        "...",
+                                        "a string",
+                                        "a slice",
+                                        "a prefix of names",
+                                        "a range, zip or enumerate",
+                                        "a scalar",
+                                        "a list",
+                                        "a list",
+                                        "a tensor"};
+    return value.kind == VALUE_OBJECT && value.list->form == FORM_FUNCTION ? "a function" : names[value.kind];
 }
 
 static enum dtype promote(struct trace *t, enum dtype a, enum dtype b) {
@@ -149,14 +159,15 @@ static struct node *read_slot(struct trace *t, struct reading_node **link, struc
     return node;
 }
 
-static struct node *read_operand(struct trace *t, int operand, struct reading as) {
+struct node *value_read_operand(struct trace *t, int operand, struct reading as) {
     return read_slot(t, &t->readings[operand], (struct slot){operand, -1, as, t->capacities[operand]}, false);
 }
 
 static struct node *read_scalar(struct trace *t, struct scalar *scalar, struct reading as) {
     if (scalar->cell < 0) return graph_number(&t->graph, scalar->number, as);
     const struct cell *cell = &t->cells.items[scalar->cell];
-    if (cell->kind == CELL_OPERAND) return read_operand(t, cell->operand, as);
+    if (cell->kind == CELL_OPERAND && t->request->operands[cell->operand].span)
+        return value_read_operand(t, cell->operand, as);
     scalar = scalar_root(scalar);
     return read_slot(t, &scalar->readings, (struct slot){-1, scalar->cell, as}, scalar->is_shared);
 }
@@ -209,7 +220,7 @@ struct node *value_read(struct trace *t, struct value value, struct reading as) 
     if (typed != DT_NONE) as = (struct reading){typed};
     switch (value.kind) {
     case VALUE_SCALAR: return read_scalar(t, value.scalar, as);
-    case VALUE_DATA: return value_cut(read_operand(t, value.operand, as), value.padded);
+    case VALUE_DATA: return value_cut(value_read_operand(t, value.operand, as), value.padded);
     case VALUE_LIST:
         if (!value.list->tensor || !same_elements(value.list->read_as, as))
             value.list->tensor = read_list(t, value, as);

@@ -27,7 +27,9 @@ struct node *value_cut(struct node *x, const struct extents *extents);
 /* Reads untyped data as that dtype; a tensor is returned as it is. */
 struct node *value_read(struct trace *t, struct value value, struct reading as);
 
-/* The same, and a tensor is cast. */
+struct node *value_read_operand(struct trace *t, int operand, struct reading as); /* an inline one */
+
+/* As value_read, and a tensor is cast. */
 struct node *value_cast(struct trace *t, struct value value, struct reading as);
 
 /* On its own. */

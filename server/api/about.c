@@ -30,7 +30,7 @@ static json_t *describe_limits(const struct config *config) {
         {"program_nesting", MAX_NESTING},
         {"program_operations", MAX_OPERATIONS},
         {"program_new_kernels", MAX_NEW_KERNELS},
-        {"program_counted_masks", MAX_RESOLVED_COUNTS},
+        {"program_counted_masks", MAX_QUESTIONS},
         {"window_steps", MAX_WINDOW_STEPS},
         {"session_tensors", MAX_SESSION_TENSORS},
         {"session_programs", MAX_SESSION_PROGRAMS},

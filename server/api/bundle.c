@@ -37,6 +37,8 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
     for (size_t i = 0; i < bundle->count; i++) {
         if (!bundle->items[i].with_data) continue;
         outputs++;
+        if (format == FORMAT_NPZ && !name_check_tensor(bundle->items[i].name, &req->err))
+            return error_prefix(&req->err, "npz would use an output's name as a file's"), false;
         if (format != FORMAT_RAW && !dtype_table[bundle->items[i].type.dtype].npy)
             return error_set(
                 &req->err, ERR_NOT_ACCEPTABLE,
@@ -69,10 +71,10 @@ static bool write_json_tensor(struct request *req, struct text *out, const struc
 bool bundle_write_json(struct request *req, struct text *out, const struct bundle *bundle) {
     if (!bundle->bare) text_put(out, "{");
     for (size_t i = 0; i < bundle->count; i++) {
-        if (!bundle->bare) { /* a name has no character that needs an escape */
-            text_put(out, i ? ",\"" : "\"");
-            text_put(out, bundle->items[i].name);
-            text_put(out, "\":");
+        if (!bundle->bare) {
+            if (i) text_put(out, ",");
+            name_write_json(out, bundle->items[i].name);
+            text_put(out, ":");
         }
         if (!write_json_tensor(req, out, &bundle->items[i])) return false;
     }

@@ -124,6 +124,17 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static bool check_store(const char *variable, const char *name, struct error *err) {
+    char prefix[MAX_TENSOR_NAME + 1];
+    if (!program_is_store_pattern(variable) || strlen(name) > MAX_TENSOR_NAME)
+        return name_check_tensor(name, err);
+    if (strcmp(variable, name) != 0)
+        return error_set(err, ERR_ARGUMENT,
+                         "the variables of '%.80s' can be stored only under their own names", variable);
+    *(char *)mempcpy(prefix, name, strlen(name) - strlen(".*")) = '\0';
+    return name_check_tensor(prefix, err);
+}
+
 bool call_check_store_names(struct execution *x) {
     size_t count = (size_t)x->source.stores.count;
     struct error *err = &x->req->err;
@@ -134,7 +145,7 @@ bool call_check_store_names(struct execution *x) {
     if (!sorted) return false;
     qsort(memcpy(sorted, x->store_names, count * sizeof *sorted), count, sizeof *sorted, by_name);
     for (size_t i = 0; i < count; i++) {
-        if (!name_check_tensor(sorted[i], err)) return false;
+        if (!check_store(x->source.stores.names[i], x->store_names[i], err)) return false;
         if (i && !strcmp(sorted[i - 1], sorted[i]))
             return error_set(err, ERR_ARGUMENT, "store names '%s' twice", sorted[i]);
     }

@@ -13,13 +13,6 @@ struct input {
     const struct declaration *declared;
 };
 
-/* What a stored program says of an input. */
-struct declaration {
-    enum dtype dtype; /* or DT_NONE */
-    bool has_shape;
-    struct shape shape; /* -1 is any extent */
-};
-
 bool declaration_is_fixed(const struct declaration *declared); /* in its shape */
 
 struct call_body {
@@ -37,6 +30,8 @@ struct reply_form {
     void (*write)(struct execution *);
     stage_fn *begin; /* once the program is parsed and has its inputs, in place of execution_run; or NULL */
     size_t (*kept_bytes)(const struct execution *); /* of device memory, to reserve for `write`; or NULL */
+    /* Ends a stage, which may be hurried. The bundle lasts until execution_resume. NULL drops all yields. */
+    bool (*take_yield)(struct execution *, const struct bundle *);
 };
 
 /* A call that stores nothing and does not reply with its results. Its inputs may be shapes without data. */
@@ -64,15 +59,21 @@ struct execution {
     bool is_op_call; /* its text is ours, so errors have no place in it */
 
     struct request *req;
-    struct known_program *program;
+    struct known_program *parsed;  /* retained */
+    struct known_program *program; /* that, or the same linked to its callees and members, and retained */
     struct operand *operands;
     struct binding *held; /* for each operand */
     int operand_count;
+    bool has_member_inputs; /* which the text reaches only through a prefix */
     bool batches_stores;    /* as a trace's request */
-    bool is_storing;        /* and counted as such by its program */
+    bool is_storing;        /* and counted as such by `parsed` */
     bool has_planned_ahead; /* without the session's turn */
     struct evaluation evaluation;
     struct job job;
+    struct arena piece_arena; /* these two last until the next piece, so a loop does not grow */
+    size_t piece_charge;
+    int pieces_in_a_row;           /* that needed no device, since the request last gave way */
+    double looked_up_at;           /* when it last did so, or asked after its client */
     struct overwrites *overwrites; /* or NULL */
     struct tensor *awaited;        /* whose gate it has waited at, or NULL */
     struct bundle reply;
@@ -89,16 +90,42 @@ bool execution_start(struct request *req);
 /* For a form's `begin`. */
 stage_fn execution_run;
 
-/* For a rehearsal's end_piece. */
-stage_fn execution_repeat_piece, execution_next_piece;
-
 /* At the last piece: gives `reply` its names and types. Fails if two results would have one name. */
 bool execution_describe_results(struct execution *x);
+
+const char *execution_name_of(const struct execution *x, const char *variable,
+                              int store); /* which may be -1 */
 
 /* Binds the kept results to their names, as session_commit does. */
 bool execution_commit(struct execution *x);
 
 struct trace_request execution_trace_request(const struct execution *x);
+
+stage_fn execution_bind;                    /* again, after it has let go of its operands */
+stage_fn execution_finish;                  /* once the last piece has run */
+bool execution_failed(struct execution *x); /* ends a stage with the error that is set */
+
+/* pieces.c */
+stage_fn pieces_begin;
+stage_fn execution_resume;                             /* after a yield */
+stage_fn execution_repeat_piece, execution_next_piece; /* for a rehearsal's end_piece */
+void pieces_release(struct execution *x);              /* the one that has run */
+
+static inline struct payload execution_payload(const struct execution *x) {
+    return (struct payload){x->job.payload, x->job.block ? x->job.block->address : NULL};
+}
+
+/* link.c */
+
+/* Sets `parsed` and `program`, as engine_program finds them. */
+bool link_parse(struct execution *x, bool may_block);
+
+/* Holds the stored tensors, for a program that is linked to what its calls and prefixes now mean. */
+enum link_outcome { LINK_HELD, LINK_MUST_BLOCK, LINK_FAILED /* as inputs_hold_stored does */ };
+enum link_outcome link_and_hold(struct execution *x, bool may_block);
+
+/* Whether the text may reach the name by way of a prefix. */
+bool link_may_reach(const struct program *program, const char *name);
 
 /* inputs.c. Those that can fail return false with the request's error set. */
 
@@ -114,6 +141,9 @@ bool inputs_hold_stored(struct execution *x);
 
 /* Releases them, and leaves their types. They may be held again. */
 void inputs_let_go(struct execution *x);
+
+/* Once the program is linked: it has a name for each input. */
+bool inputs_check_members(struct execution *x);
 
 /* Once those are held: each input is there, and is as it was declared. */
 bool inputs_check(struct execution *x);
@@ -174,6 +204,8 @@ bool call_read_batch_flag(struct execution *x, const struct document *document);
 
 /* program_call.c: reads "program", "outputs" and "store" from a program's object. */
 bool call_read_program(struct execution *x, const struct document *document);
+bool call_read_text(struct request *req, const struct document *document, struct text *lines,
+                    struct program_source *source); /* and outputs */
 bool call_read_stores(struct execution *x, const struct document *document);
 bool call_read_inputs(struct execution *x);
 bool call_decode_program(struct execution *x); /* all of a run's body */

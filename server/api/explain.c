@@ -2,7 +2,6 @@
  * nothing stored. */
 #include "kernels/outline.h"
 #include "kernels/plan/cost.h"
-#include "kernels/plan/payload.h"
 #include "kernels/plan/print.h"
 #include "kernels/ties.h"
 #include "server/api/handlers.h"
@@ -13,16 +12,20 @@
 
 #define JSON_BYTES_PER_STEP (2 * KIB)
 #define LONGEST_REPEATED_SECONDS 0.5
+enum { MOST_TIMED = 1024 };
 
 struct explanation {
     json_t *steps, *notes;
     size_t memory_bytes, carried_bytes;
-    bool batches, failed; /* `failed` is for want of memory, and sticks */
-    bool is_warm;         /* the piece in hand has run once before */
+    bool batches, failed;                 /* `failed` is for want of memory, and sticks */
+    bool is_warm;                         /* the piece in hand has run once before */
+    struct ready_plan *timed[MOST_TIMED]; /* retained; the rounds of a loop are listed once */
+    int timed_count;
 };
 
 static void release_explanation(struct execution *x) {
     struct explanation *e = x->context;
+    while (e->timed_count) cached_release(&e->timed[--e->timed_count]->cached);
     json_decref(e->steps);
     json_decref(e->notes);
 }
@@ -82,31 +85,26 @@ static void note_shared_work(struct explanation *e, const struct plan *plan, dou
 static bool note_obstacles(struct execution *x, const struct plan *plan) {
     struct explanation *e = x->context;
     size_t before = json_array_size(e->notes);
-    if (x->source.stores.count && !x->alone && plan->largest_batch == 1)
+    if (x->source.stores.count && !x->alone && plan->largest_batch == 1 && !plan->fills_device)
         note(
             e, 0,
             "it stores, so it takes turns in its session; to batch with other sessions, take large tensors from a "
             "base, and store only appends and small results");
     if (x->alone) note(e, 0, "it does not batch, since the request says \"batch\": false");
     if (x->req->service->config.max_batch == 1) note(e, 0, "it does not batch, since --max-batch is 1");
-    if (payload_bytes(plan) > LARGEST_STAGED_PAYLOAD)
-        note(
-            e, 0,
-            "its inputs and outputs take %zu bytes, and past %zu a request cannot batch; keep large tensors in the session",
-            payload_bytes(plan), LARGEST_STAGED_PAYLOAD);
-    bool was_cut = x->evaluation.request.resolved.count; /* a remark has said so */
+    bool was_cut = x->evaluation.request.resolved.has_masks; /* a remark has said so */
     if (before == json_array_size(e->notes) && !was_cut && plan->largest_batch == 1)
         note(e, 0, "it does not batch, since one request is enough work to fill the device");
     return before == json_array_size(e->notes) && !was_cut;
 }
 
 /* Those of an input that nothing is declared of may all vary, and so may those that have been seen to. */
-static unsigned char *possible_axes(struct execution *x) {
+static unsigned char *possible_axes(struct execution *x, const struct trace_request *request) {
     unsigned char *axes = request_array(x->req, (size_t)x->operand_count, 1);
     for (int i = 0; axes && i < x->operand_count; i++)
         axes[i] = (unsigned char)(x->operands[i].kind == OPERAND_INLINE
                                       ? ALL_AXES
-                                      : history_varying(&x->program->history, &x->evaluation.request, i));
+                                      : history_varying(&x->program->origin.history, request, i));
     for (const struct input *input = x->inputs; axes && input < x->inputs + x->input_count; input++) {
         const struct operand *operand = inputs_operand(x, input);
         if (operand && input->declared && input->declared->has_shape && input->declared->shape.rank)
@@ -115,10 +113,12 @@ static unsigned char *possible_axes(struct execution *x) {
     return axes;
 }
 
-static bool note_ties(struct execution *x, int64_t guess) {
+static bool note_ties(struct execution *x, const struct outline *outline) {
+    struct trace_request request = execution_trace_request(x);
+    request.survey = &outline->survey;
     struct ties *ties = request_array(x->req, (size_t)x->operand_count, sizeof *ties);
-    const unsigned char *axes = ties ? possible_axes(x) : NULL;
-    if (!axes || !ties_find(ties, x->evaluation.request, axes, guess, &x->req->err)) return false;
+    const unsigned char *axes = ties ? possible_axes(x, &request) : NULL;
+    if (!axes || !ties_find(ties, request, axes, outline->guess, &x->req->err)) return false;
     for (int i = 0; i < x->operand_count; i++) {
         const char *name = program_operand_name(&x->program->program, i);
         if (ties[i].value.is_set)
@@ -192,9 +192,7 @@ static json_t *describe_outputs(const struct execution *x, const struct outline 
         for (int axis = 0; axis < result->type.shape.rank; axis++)
             ok &= !json_array_append_new(shape, json_integer(result->type.shape.dim[axis]));
         json_t *type = json_pack("{ss so}", "dtype", dtype_name(result->type.dtype), "shape", shape);
-        if (json_object_set_new(outputs, result->kept < 0 ? result->name : x->store_names[result->kept],
-                                type) ||
-            !ok)
+        if (json_object_set_new(outputs, execution_name_of(x, result->name, result->store), type) || !ok)
             return json_decref(outputs), NULL;
     }
     return outputs;
@@ -202,7 +200,7 @@ static json_t *describe_outputs(const struct execution *x, const struct outline 
 
 static bool reply(struct execution *x, const struct outline *outline) {
     struct explanation *e = x->context;
-    if (!execution_describe_results(x) || !note_ties(x, outline->guess)) return true;
+    if (!execution_describe_results(x) || !note_ties(x, outline)) return true;
     note_memory(x);
     if (e->failed) return !error_no_memory(&x->req->err);
     return reply_take_json(x->req, MHD_HTTP_OK,
@@ -221,6 +219,7 @@ static bool sketch(struct request *req) {
     struct evaluation *evaluation = &x->evaluation;
     struct outline outline;
     bool ok = find_outline(x, &outline);
+    evaluation->request.survey = &outline.survey;
     while (ok && (ok = request_goes_on(req) && evaluation_sketch(evaluation, &req->err) && add_piece(x)) &&
            !evaluation_is_at_end(evaluation))
         ok = evaluation_assume(evaluation, outline.guess, &req->err);
@@ -231,14 +230,26 @@ static bool begin_sketch(struct request *req) {
     return request_then(req, sketch, true);
 }
 
+static bool has_timed(const struct explanation *e, const struct ready_plan *piece) {
+    for (int i = 0; i < e->timed_count; i++)
+        if (e->timed[i] == piece) return true;
+    return false;
+}
+
 /* A first run pays for loading code and touching memory, so a short piece runs again. */
 static bool take_times(struct request *req) {
     struct execution *x = req->state;
     struct explanation *e = x->context;
     struct outline outline;
+    if (has_timed(e, x->evaluation.piece)) return execution_next_piece(req);
     e->is_warm = !e->is_warm && x->job.ended_at - x->job.started_at < LONGEST_REPEATED_SECONDS;
     if (e->is_warm) return execution_repeat_piece(req);
     if (!add_piece(x)) return true;
+    if (e->timed_count == MOST_TIMED)
+        return request_fail(req, ERR_TOO_LARGE, "a profile is past its limit of %d different pieces",
+                            MOST_TIMED);
+    e->timed[e->timed_count++] = x->evaluation.piece;
+    x->evaluation.piece->cached.references++;
     if (!evaluation_is_at_end(&x->evaluation)) return execution_next_piece(req);
     return !find_outline(x, &outline) || reply(x, &outline);
 }

@@ -24,11 +24,11 @@ void growth_anticipate(struct execution *x) {
     struct ready_plan *ready = x->evaluation.piece;
     struct trace_request request = x->evaluation.request;
     if (!ready->backend->target.compiles_kernels || x->source.stores.count || x->rehearsal ||
-        request.is_exact || !ready->plan.cost.each || ready->plan.steps.count > MOST_STEPS ||
-        atomic_exchange(&ready->is_anticipated, true))
+        request.is_exact || x->evaluation.before || !ready->plan.cost.each ||
+        ready->plan.steps.count > MOST_STEPS || atomic_exchange(&ready->is_anticipated, true))
         return;
     int index = dominant_operand(x);
-    if (index < 0 || history_varying(&x->program->history, &request, index)) return;
+    if (index < 0 || history_varying(&x->program->origin.history, &request, index)) return;
     struct operand *operands = arena_array(&x->req->arena, (size_t)x->operand_count, sizeof *operands);
     if (!operands) return;
     request.operands = memcpy(operands, x->operands, (size_t)x->operand_count * sizeof *operands);

@@ -31,7 +31,9 @@ bool inputs_assign(struct execution *x) {
     for (int i = 0; i < x->operand_count; i++) x->held[i].name = program_operand_name(program, i);
     for (const struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
         int operand = operand_of(x, input);
-        if (!syntax_find(&program->syntax, input->name)) return refuse_unread(x, input->name);
+        bool is_member = operand < 0 && link_may_reach(program, input->name);
+        x->has_member_inputs |= is_member;
+        if (!is_member && !syntax_find(&program->syntax, input->name)) return refuse_unread(x, input->name);
         if (operand < 0) continue; /* the program assigns the name before it reads it */
         if (x->held[operand].name != program_operand_name(program, operand))
             return error_set(&x->req->err, ERR_ARGUMENT,
@@ -39,6 +41,13 @@ bool inputs_assign(struct execution *x) {
         x->operands[operand] = input->operand;
         x->held[operand].name = input->stored;
     }
+    return true;
+}
+
+bool inputs_check_members(struct execution *x) {
+    for (size_t i = 0; x->has_member_inputs && i < x->input_count; i++)
+        if (!syntax_find(&x->program->program.syntax, x->inputs[i].name))
+            return refuse_unread(x, x->inputs[i].name);
     return true;
 }
 
@@ -56,11 +65,14 @@ static void note_replaced(struct execution *x, int operand, int store) {
 static void mark_replaced(struct execution *x) {
     const struct program *program = &x->program->program;
     for (int store = 0; store < program->stores.count; store++) {
-        if (program->stores.items[store]->operand >= 0)
-            note_replaced(x, program->stores.items[store]->operand, store);
-        for (int i = 0; program->stores.count <= MOST_STORES_SEARCHED && i < x->operand_count; i++)
+        const struct symbol *symbol = program->stores.items[store];
+        if (symbol && symbol->operand >= 0) note_replaced(x, symbol->operand, store);
+        for (int i = 0; symbol && program->stores.count <= MOST_STORES_SEARCHED && i < x->operand_count; i++)
             note_replaced(x, i, store);
     }
+    for (int i = 0; program->patterns.count && i < x->operand_count; i++)
+        if (x->held[i].tensor && !x->operands[i].stored_as)
+            x->operands[i].stored_as = 1 + program_store_pattern(program, x->held[i].name);
 }
 
 /* A tensor that other sessions would not share reaches the batch through a place. */
@@ -70,7 +82,7 @@ static void mark_own(struct execution *x) {
         if (x->held[i].tensor) bytes += tensor_type_bytes(&x->operands[i].type);
     bool stores = x->source.stores.count,
          joins_others =
-             !x->alone && ((x->is_storing && x->program->storing > 1 && bytes <= MOST_BYTES_WITHOUT_BASE) ||
+             !x->alone && ((x->is_storing && x->parsed->storing > 1 && bytes <= MOST_BYTES_WITHOUT_BASE) ||
                            session_has_base(x->req->session));
     x->batches_stores = stores && joins_others;
     for (int i = 0; joins_others && i < x->operand_count; i++)
@@ -99,7 +111,7 @@ bool inputs_hold_stored(struct execution *x) {
             x->operands[i] = (struct operand){OPERAND_STORED, tensor->type, .address = tensor->address,
                                               tensor_room(tensor)};
     }
-    if (req->holds_turn && !x->is_storing) x->program->storing += x->is_storing = true;
+    if (req->holds_turn && !x->is_storing) x->parsed->storing += x->is_storing = true;
     mark_replaced(x);
     mark_own(x);
     return true;
@@ -128,25 +140,14 @@ bool declaration_is_fixed(const struct declaration *declared) {
     return declared->has_shape && shape_valid(&declared->shape);
 }
 
-static bool check_declared(const struct input *input, const struct tensor_type *type, struct error *err) {
-    const struct declaration *declared = input->declared;
-    if (declared->dtype != DT_NONE && declared->dtype != type->dtype)
-        return error_set(err, ERR_DTYPE, "'%s' is %s, but the program declares %s", input->name,
-                         dtype_name(type->dtype), dtype_name(declared->dtype));
-    bool fits = declared->shape.rank == type->shape.rank;
-    for (int axis = 0; fits && axis < type->shape.rank; axis++)
-        fits = declared->shape.dim[axis] < 0 || declared->shape.dim[axis] == type->shape.dim[axis];
-    return fits || !declared->has_shape ||
-           error_set(err, ERR_SHAPE, "'%s' has shape %s, but the program declares %s", input->name,
-                     SHAPE_TEXT(&type->shape), SHAPE_TEXT(&declared->shape));
-}
-
 bool inputs_check(struct execution *x) {
     for (const struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
         int operand = input->stored || input->declared ? operand_of(x, input) : -1;
         if (operand < 0) continue;
         if (input->stored && !x->held[operand].tensor) return refuse_missing(x->req, input->stored);
-        if (input->declared && !check_declared(input, &x->operands[operand].type, &x->req->err)) return false;
+        if (input->declared &&
+            !declaration_check(input->declared, input->name, &x->operands[operand].type, &x->req->err))
+            return false;
     }
     return true;
 }

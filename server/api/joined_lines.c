@@ -10,7 +10,7 @@
 struct lead_up {
     const char *target; /* the first name that it assigns, or NULL */
     size_t target_length;
-    int brackets;
+    int brackets, assignments;
     bool in_comment;
 };
 
@@ -20,8 +20,9 @@ static struct lead_up read_up_to(const char *text, const char *fault) {
     for (const char *c = text; c < fault && !lead.in_comment; c++) {
         lead.brackets += (*c == '(' || *c == '[') - (*c == ')' || *c == ']');
         lead.in_comment = *c == '#';
-        if (*c == ';') statement = c + 1, lead.target = NULL;
-        if (*c != '=' || lead.brackets || lead.target || c == text || c[1] == '=' || strchr("=<>!", c[-1]))
+        if (*c == ';') statement = c + 1, lead = (struct lead_up){0};
+        if (*c != '=' || lead.brackets || c == text || c[1] == '=' || strchr("=<>!", c[-1]) ||
+            lead.assignments++)
             continue;
         lead.target = statement + strspn(statement, " \t");
         lead.target_length = strspn(lead.target, WORD_CHARACTERS);
@@ -60,6 +61,7 @@ static bool looks_joined(const char *text, size_t length, const struct error *er
     const char *fault = text + LESSER((size_t)err->at.column - 1, length);
     struct lead_up lead = read_up_to(text, fault);
     if (err->code == ERR_SYNTAX && (lead.in_comment || *fault == '\\')) return true;
+    if (err->code == ERR_UNKNOWN_NAME && lead.assignments > 1) return true;
     if (!lead.target || lead.brackets) return false;
     return err->code == ERR_SYNTAX ? starts_a_statement(fault) : is_two_names(fault, &lead);
 }

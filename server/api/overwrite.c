@@ -31,7 +31,8 @@ static stage_fn attempt;
 
 bool overwrite_keeps_name(const struct execution *x, const struct patch *patch) {
     const struct binding *read = &x->held[patch->operand];
-    return !read->inherited && !strcmp(read->name, x->store_names[patch->slices]);
+    const struct result *result = &x->evaluation.piece->plan.results.items[patch->slices];
+    return !read->inherited && !strcmp(read->name, execution_name_of(x, result->name, result->store));
 }
 
 bool overwrite_begin(struct execution *x) {

@@ -3,26 +3,35 @@
 #include "server/api/handlers.h"
 #include "server/api/joined_lines.h"
 
-static bool read_text(struct execution *x, const struct document *document) {
+static bool read_text(struct request *req, const struct document *document, struct text *joined,
+                      struct program_source *source) {
     json_t *program = json_object_get(document->root, "program");
     struct name_list lines;
     if (!program || json_is_null(program))
-        return error_set(&x->req->err, ERR_ARGUMENT,
+        return error_set(&req->err, ERR_ARGUMENT,
                          "\"program\" is missing; send one, as in {\"program\": \"sum(arange(10))\"}");
     if (json_is_string(program)) {
-        x->source.text = json_string_value(program);
-        x->source.length = json_string_length(program);
+        source->text = json_string_value(program);
+        source->length = json_string_length(program);
         return true;
     }
-    if (!call_read_names(x->req, document, program, "program", &lines)) return false;
-    text_put(&x->built_text, "");
+    if (!call_read_names(req, document, program, "program", &lines)) return false;
+    text_put(joined, "");
     for (int i = 0; i < lines.count; i++) {
-        if (i) text_put(&x->built_text, "\n");
-        text_put(&x->built_text, lines.names[i]);
+        if (i) text_put(joined, "\n");
+        text_put(joined, lines.names[i]);
     }
-    x->source.text = x->built_text.data;
-    x->source.length = x->built_text.length;
-    return !x->built_text.failed || error_no_memory(&x->req->err);
+    source->text = joined->data;
+    source->length = joined->length;
+    return !joined->failed || error_no_memory(&req->err);
+}
+
+bool call_read_text(struct request *req, const struct document *document, struct text *lines,
+                    struct program_source *source) {
+    json_t *outputs = json_object_get(document->root, "outputs");
+    source->default_outputs = !outputs || json_is_null(outputs);
+    return read_text(req, document, lines, source) &&
+           call_read_names(req, document, outputs, "outputs", &source->outputs);
 }
 
 bool call_read_stores(struct execution *x, const struct document *document) {
@@ -54,15 +63,12 @@ static void advise_on_lines(struct request *req) {
 
 bool call_read_program(struct execution *x, const struct document *document) {
     static const char *const keys[] = {"program", "inputs", "outputs", "store", "batch", NULL};
-    json_t *outputs = json_object_get(document->root, "outputs");
-    x->source.default_outputs = !outputs || json_is_null(outputs);
+    x->source.default_outputs = true;
     if (document == &x->body.document) x->req->amend_error = advise_on_lines;
     if (x->source.text) return true; /* the body was only that */
-    if (!document_check_keys(document->root, keys, ERR_ARGUMENT, &x->req->err) || !read_text(x, document) ||
-        !call_read_names(x->req, document, outputs, "outputs", &x->source.outputs))
+    if (!document_check_keys(document->root, keys, ERR_ARGUMENT, &x->req->err) ||
+        !call_read_text(x->req, document, &x->built_text, &x->source))
         return false;
-    for (int i = 0; i < x->source.outputs.count; i++)
-        if (!name_check_tensor(x->source.outputs.names[i], &x->req->err)) return false;
     return call_read_stores(x, document) && call_read_batch_flag(x, document);
 }
 

@@ -15,7 +15,7 @@ static bool check_declarations(struct execution *x, const struct program *progra
     json_object_foreach (inputs, name, value) {
         if (!declaration_read(document, value, &(struct declaration){0}, err))
             return error_prefix(err, name), false;
-        if (!syntax_find(&program->syntax, name))
+        if (!syntax_find(&program->syntax, name) && !link_may_reach(program, name))
             return error_set(err, ERR_ARGUMENT, "the program never mentions the input '%.80s'", name);
     }
     return true;
@@ -40,8 +40,7 @@ static bool store_program(struct request *req) {
     if (x->body.tensor_data)
         return request_fail(req, ERR_MEDIA_TYPE,
                             "a stored program is JSON or text; upload its tensors to the session");
-    if (!call_read_program(x, &x->body.document) ||
-        !(x->program = engine_program(&req->service->engine, &x->source, true, &req->err)) ||
+    if (!call_read_program(x, &x->body.document) || !link_parse(x, true) ||
         !check_declarations(x, &x->program->program))
         return true;
     char *wrapped = x->body.document.root ? NULL : wrap_text(req, &x->source);

@@ -138,10 +138,8 @@ bool stored_program_list_inputs(struct execution *x) {
 }
 
 bool stored_program_bind(struct execution *x) {
-    struct request *req = x->req;
-    return stored_program_read(x) && stored_program_list_inputs(x) &&
-           (x->program = engine_program(&req->service->engine, &x->source, true, &req->err)) &&
-           inputs_assign(x) && inputs_hold_stored(x);
+    return stored_program_read(x) && stored_program_list_inputs(x) && link_parse(x, true) &&
+           inputs_assign(x) && link_and_hold(x, true) == LINK_HELD;
 }
 
 bool stored_program_read_call(struct execution *x) {

@@ -12,6 +12,16 @@ static size_t room_for_readers(const struct tensor_type *type) {
     return tensor_type_bytes(&roomy);
 }
 
+/* What an earlier piece made is the request's alone, so it can be kept as it is. */
+static struct tensor *extended(struct execution *x, const struct result *result,
+                               const struct tensor_type *type) {
+    int carried = result->extends - x->operand_count;
+    struct tensor *old = carried < 0 ? x->held[result->extends].tensor : x->evaluation.owners[carried];
+    if (carried >= 0 && shape_equal(&old->type.shape, &type->shape) && tensor_room(old) >= result->room)
+        return tensor_retain(old);
+    return request_extend_tensor(x->req, old, type, GREATER(result->room, room_for_readers(type)));
+}
+
 enum stores_outcome stores_prepare(struct execution *x) {
     const struct plan *plan = &x->evaluation.piece->plan;
     struct job *job = &x->job;
@@ -21,8 +31,7 @@ enum stores_outcome stores_prepare(struct execution *x) {
         const struct tensor_type *type = &job->kept_types[result->kept];
         job->kept_types[result->kept] = cells_result_type(result, x->evaluation.cells);
         if (result->extends < 0) continue;
-        struct tensor *longer = job->kept[result->kept] = request_extend_tensor(
-            x->req, x->held[result->extends].tensor, type, GREATER(result->room, room_for_readers(type)));
+        struct tensor *longer = job->kept[result->kept] = extended(x, result, type);
         if (!longer) return STORES_NOT_YET;
         if (tensor_room(longer) < result->room) return STORES_LACK_ROOM;
     }
@@ -47,9 +56,9 @@ bool stores_place_now(struct execution *x, char *payload) {
 
 bool stores_may_append(const struct execution *x) {
     const struct plan *plan = &x->evaluation.piece->plan;
-    bool may = plan->is_cut && x->source.stores.count;
+    bool may = plan->cut.is_made;
     for (int i = 0; i < plan->results.count; i++) may |= plan->results.items[i].extends >= 0;
-    return may;
+    return may && x->source.stores.count;
 }
 
 size_t stores_new_bytes(const struct execution *x) {
@@ -58,9 +67,10 @@ size_t stores_new_bytes(const struct execution *x) {
     for (const struct result *result = plan->results.items;
          result < plan->results.items + plan->results.count; result++) {
         struct tensor_type type = cells_result_type(result, x->evaluation.cells);
-        const struct binding *extended = result->extends < 0 ? NULL : &x->held[result->extends];
         if (result->kept >= 0) bytes += tensor_type_bytes(&type);
-        if (extended && !extended->inherited) bytes -= tensor_type_bytes(&extended->tensor->type);
+        if (result->extends >= x->operand_count ||
+            (result->extends >= 0 && !x->held[result->extends].inherited))
+            bytes -= tensor_type_bytes(&x->evaluation.request.operands[result->extends].type);
     }
     return bytes;
 }

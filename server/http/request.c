@@ -65,12 +65,15 @@ static bool charge_meter(struct meter *meter, size_t bytes, struct error *err) {
     return take_host_memory(CONTAINER_OF(meter, struct request, meter), bytes, err);
 }
 
-static void refund_meter(struct meter *meter, size_t bytes) {
-    struct request *req = CONTAINER_OF(meter, struct request, meter);
+void request_refund(struct request *req, size_t bytes) {
     if (req->allowance)
         req->charged.bytes -= bytes;
     else
         host_share_reduce(&req->service->tenants, req->tenant, &req->charged, bytes);
+}
+
+static void refund_meter(struct meter *meter, size_t bytes) {
+    request_refund(CONTAINER_OF(meter, struct request, meter), bytes);
 }
 
 struct meter *request_meter(struct request *req) {
@@ -149,6 +152,7 @@ static void run_on_worker(struct task *task) {
 
 void request_continue(struct request *req, stage_fn *next, bool on_worker) {
     req->next = next;
+    req->is_hurried = false;
     req->task.run = run_on_worker;
     if (on_worker || req->patron) {
         req->suspended = true;
@@ -159,8 +163,13 @@ void request_continue(struct request *req, stage_fn *next, bool on_worker) {
     }
 }
 
+void request_continue_here(struct request *req, stage_fn *next) {
+    req->is_hurried = true;
+    if (next(req)) request_continue(req, NULL, false);
+}
+
 bool request_then(struct request *req, stage_fn *next, bool slow) {
-    if (!slow || req->suspended) return next(req);
+    if (!slow || request_may_block(req)) return next(req);
     struct backlog ahead = workers_backlog(req->service->workers, &req->tenant->tasks);
     if (!req->admitted &&
         !backlog_admits(ahead, req->service->config.max_queue_wait, "parsing and planning", &req->err))

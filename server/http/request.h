@@ -88,6 +88,7 @@ struct request {
     bool (*wakes)(const struct request *); /* while it rests */
     struct patron *patron; /* once it is detached; it then has no connection, and nothing of its head */
     bool suspended, holds_turn, handling, body_paused;
+    bool is_hurried;     /* its stage runs on a thread that is neither its own nor a worker */
     bool answered_early; /* its refusal is sent, and the rest of its body is being thrown away */
     bool admitted;       /* work has been spent on it, so a backlog for the workers no longer refuses it */
 
@@ -114,6 +115,7 @@ void request_clear(struct request *req);
 
 /* Counts memory that the request holds against the daemon's limit, until it ends. */
 bool request_charge(struct request *req, size_t bytes);
+void request_refund(struct request *req, size_t bytes); /* sooner than that */
 
 /* Adds to `body`, which may grow to `limit`. */
 bool request_gather(struct request *req, const char *bytes, size_t length, size_t limit);
@@ -149,6 +151,13 @@ bool request_goes_on(struct request *req);
 /* A stage calls this before it publishes the request to another thread, which then calls request_continue. */
 void request_suspend(struct request *req);
 void request_continue(struct request *req, stage_fn *next, bool on_worker);
+
+/* In place of that: runs the stage on the caller's thread, which must not block. */
+void request_continue_here(struct request *req, stage_fn *next);
+
+static inline bool request_may_block(const struct request *req) {
+    return req->suspended && !req->is_hurried;
+}
 
 /* Ends a stage: `return request_then(req, next, slow)`. A slow stage goes to a worker. */
 bool request_then(struct request *req, stage_fn *next, bool slow);

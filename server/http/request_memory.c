@@ -96,7 +96,7 @@ struct tensor *request_create_tensor(struct request *req, const struct tensor_ty
 
 struct tensor *request_extend_tensor(struct request *req, struct tensor *old,
                                      const struct tensor_type *longer, size_t wanted_room) {
-    return tensor_extend(old, purse_of(req), longer, wanted_room, req->suspended, &req->err);
+    return tensor_extend(old, purse_of(req), longer, wanted_room, request_may_block(req), &req->err);
 }
 
 bool request_then_extend_again(struct request *req, stage_fn *again) {

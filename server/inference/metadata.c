@@ -50,15 +50,15 @@ static void write_ports(struct text *out, const char *key, const struct port *po
     for (size_t i = 0; i < count; i++) {
         struct shape shape = ports[i].type.shape;
         if (without_first_axis) memmove(shape.dim, shape.dim + 1, (size_t)--shape.rank * sizeof *shape.dim);
-        if (i) text_put(out, ",");
-        text_printf(out, format, ports[i].name, dtype_table[ports[i].type.dtype].datatype,
-                    SHAPE_TEXT(&shape));
+        text_put(out, i ? ",{\"name\":" : "{\"name\":");
+        name_write_json(out, ports[i].name);
+        text_printf(out, format, dtype_table[ports[i].type.dtype].datatype, SHAPE_TEXT(&shape));
     }
     text_put(out, "]");
 }
 
 static bool send_metadata(struct request *req) {
-    static const char port[] = "{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":%s}";
+    static const char port[] = ",\"datatype\":\"%s\",\"shape\":%s}";
     struct signature is;
     if (!signature_find(req->state, &is)) return req->err.code || request_start_over(req);
     struct text out = open_model_object(req);
@@ -71,7 +71,7 @@ static bool send_metadata(struct request *req) {
 
 /* A batch axis has no limit of its own, so max_batch_size is the most that the field holds. */
 static bool send_config(struct request *req) {
-    static const char port[] = "{\"name\":\"%s\",\"data_type\":\"TYPE_%s\",\"dims\":%s}";
+    static const char port[] = ",\"data_type\":\"TYPE_%s\",\"dims\":%s}";
     struct signature is;
     if (!signature_find(req->state, &is)) return req->err.code || request_start_over(req);
     struct text out = open_model_object(req);

@@ -100,8 +100,10 @@ static bool write_flat_data(struct request *req, struct text *out, const struct 
 
 static bool write_output(struct request *req, struct text *out, const struct output *output) {
     const struct tensor_type *type = &output->tensor->type;
-    text_printf(out, "{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":%s,", output->tensor->name,
-                dtype_table[type->dtype].datatype, SHAPE_TEXT(&type->shape));
+    text_put(out, "{\"name\":");
+    name_write_json(out, output->tensor->name);
+    text_printf(out, ",\"datatype\":\"%s\",\"shape\":%s,", dtype_table[type->dtype].datatype,
+                SHAPE_TEXT(&type->shape));
     if (output->binary)
         return text_printf(out, "\"parameters\":{\"binary_data_size\":%zu}}", tensor_type_bytes(type)), true;
     text_put(out, "\"data\":[");

@@ -84,8 +84,8 @@ static bool note_outputs(struct search *s, const struct trace *t) {
     for (const struct traced_result *result = t->results.items; result < t->results.items + t->results.count;
          result++)
         if (result->node)
-            s->seen[count++] = (struct port){
-                result->kept < 0 ? result->name : s->x->store_names[result->kept], result->type};
+            s->seen[count++] =
+                (struct port){execution_name_of(s->x, result->name, result->store), result->type};
     s->signature->output_count = count;
     return true;
 }
@@ -97,10 +97,11 @@ static bool traces(struct search *s) {
     if (err->code || !request_goes_on(x->req)) return false;
     for (int i = 0; i < x->operand_count; i++)
         if (!shape_check(&x->operands[i].type.shape, &s->why)) return false;
-    int64_t counts[MAX_RESOLVED_COUNTS];
+    int64_t counts[MAX_QUESTIONS];
     for (size_t i = 0; i < COUNT(counts); i++) counts[i] = s->mask_count;
     struct trace_request request = execution_trace_request(x);
-    request.resolved = (struct resolved_counts){counts, COUNT(counts)};
+    request.resolved = (struct resolved_counts){counts, COUNT(counts), .has_masks = true};
+    request.survey = &(struct survey){true, LESSER(s->mask_count, FAR), 1};
     struct arena arena = {0};
     struct trace t;
     bool traced = trace_program(&t, &request, NULL, &arena, &s->why), ok = traced && note_outputs(s, &t);

@@ -59,6 +59,7 @@ struct service *service_create(const struct config *config, struct backend *back
     service->backend = backend;
     keyring_init(&service->keys);
     engine_init(&service->engine, backend, LESSER(MAX_CACHE_BYTES, config->host_memory_limit));
+    cache_init(&service->links, service->engine.programs.limit / 4);
     cache_init(&service->stored_json, service->engine.programs.limit / 4);
     return start(service, err) ? service : (service_destroy(service), NULL);
 }
@@ -79,6 +80,7 @@ void service_destroy(struct service *service) {
     keyring_clear(&service->keys);
     tenants_clear(&service->tenants);
     account_release(service->memory);
+    cache_clear(&service->links);
     cache_clear(&service->stored_json);
     engine_clear(&service->engine);
     service->backend->vtable->destroy(service->backend); /* its threads may still be waking the scheduler */

@@ -15,7 +15,7 @@ struct service {
     struct config config;
     struct backend *backend;
     struct engine engine;
-    struct cache stored_json;
+    struct cache stored_json, links;
     struct account *memory;
     struct tenants tenants;
     struct tenant *default_tenant; /* NULL with keys */

@@ -41,5 +41,6 @@ void lineage_link(struct session *session, struct session *base) {
     count_above(session, -1);
     session->base = base;
     count_above(session, 1);
+    session_restamp(session);
     session->version++;
 }

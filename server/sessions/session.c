@@ -57,11 +57,17 @@ void stored_program_release(struct stored_program *program) {
     if (program && !--program->references) free(program);
 }
 
+void session_restamp(struct session *session) {
+    static atomic_ulong stamps;
+    session->stamp = ++stamps;
+}
+
 static struct named *find_or_add(struct session *session, struct table *table, const char *name,
                                  struct error *err) {
     struct named *named = find(table, name);
     if (named || !charge_records(session, record_bytes(name), err)) return named;
     size_t length = strlen(name);
+    session_restamp(session);
     named = host_zalloc(1, sizeof *named + length + 1);
     if (named && table_add(table, &named->entry, memcpy(named->name, name, length + 1), length)) return named;
     refund_records(session, record_bytes(name));
@@ -70,6 +76,7 @@ static struct named *find_or_add(struct session *session, struct table *table, c
 }
 
 static void drop(struct session *session, struct table *table, struct named *named) {
+    session_restamp(session);
     table_remove(table, &named->entry);
     refund_records(session, record_bytes(named->name) + text_bytes(named->program));
     tensor_release(named->tensor);
@@ -281,6 +288,21 @@ bool session_read(struct session *session, struct binding *bindings, size_t coun
     return session_read_for(session, NULL, bindings, count, err);
 }
 
+struct chain_stamp session_stamp(struct session *session) {
+    struct chain chain = lock_chain(session);
+    struct chain_stamp stamp = {session->stamp};
+    for (int i = 0; i < chain.length; i++) stamp.newest = GREATER(stamp.newest, chain.sessions[i]->stamp);
+    unlock_chain(&chain);
+    return stamp;
+}
+
+void session_visit_names(struct session *session, void (*visit)(void *, const char *), void *context) {
+    struct chain chain = lock_chain(session);
+    for (int i = 0; i < chain.length; i++)
+        TABLE_FOREACH (entry, &chain.sessions[i]->tensors) visit(context, named_of(entry)->name);
+    unlock_chain(&chain);
+}
+
 static struct binding *read_all_locked(struct session *session, struct arena *arena, size_t *count) {
     struct binding *bindings = arena_array(arena, table_count(&session->tensors), sizeof *bindings);
     bool ok = bindings;
@@ -401,6 +423,7 @@ bool session_put_program(struct session *session, const char *name, const char *
         *existed = replaced;
         named->program = copy;
         copy = replaced;
+        session_restamp(session);
         session->version++;
     }
     drop_if_unbound(session, &session->programs, named);

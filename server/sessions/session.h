@@ -59,6 +59,7 @@ struct session {
     struct session *base; /* changes under both this lock and the registry's, and lives while it is a base */
     struct table tensors, programs;
     size_t bytes;
+    unsigned long stamp; /* see session_stamp */
     bool has_own_limit;
     atomic_bool deleted;
 
@@ -138,6 +139,16 @@ bool session_read(struct session *session, struct binding *bindings, size_t coun
  * something else in that state, it retains nothing, and is false with no error. */
 bool session_read_for(struct session *session, const struct stored_program *program, struct binding *bindings,
                       size_t count, struct error *err);
+
+/* No other chain has the same, nor this one once a name has come or gone, or a program has changed. */
+struct chain_stamp {
+    unsigned long own, newest;
+};
+struct chain_stamp session_stamp(struct session *session);
+void session_restamp(struct session *session); /* with its lock held for writing */
+
+/* Shows `visit` each tensor's name along the chain, under the locks. */
+void session_visit_names(struct session *session, void (*visit)(void *, const char *), void *context);
 
 /* Retains every tensor of its own. The array and the names are the arena's; NULL if memory ran out. */
 struct binding *session_read_all(struct session *session, struct arena *arena, size_t *count);

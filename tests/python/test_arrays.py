@@ -99,7 +99,7 @@ class Arrays(ClientTest):
         for name in UFUNCS:
             ufunc = getattr(np, name, None) or getattr(scipy.special, name)
             operands = ["a", "v"]
-            if re.match("logical|bitwise|invert|.*equal|less|greater", name):
+            if re.match("logical|bitwise|invert|.*shift|.*equal|less|greater", name):
                 operands = ["i", "i[::-1]"]
             elif name == "arccosh":
                 operands = ["a + 1"]
@@ -211,7 +211,7 @@ class Arrays(ClientTest):
     def test_the_unsupported_is_refused_without_a_request(self):
         statements = """
 np.linalg.inv(a); np.median(a); np.cbrt(a); np.add.reduce(a); np.add(a, 1, out=LOCAL); np.add(a, 1, dtype=int)
-LOCAL += v; np.sum(a, dtype=int); np.sum(a, 0, int); a.sum(where=m); np.where(m); np.round(a, 2); a << 1
+LOCAL += v; np.sum(a, dtype=int); np.sum(a, 0, int); a.sum(where=m); np.where(m); np.round(a, 2)
 np.linalg.norm(a, 2); np.linalg.norm(v, 1); np.reshape(a, -1, order="F"); np.take(a, i, mode="wrap")
 a + "v"; a + None; a + 1j; a + [v, v]; a.astype(complex); a[0] = 1; a[1.5]; a[:z]
 a[True]; a["v"]; iter(a); 1 in a; a * LOCAL.view(np.matrix); a.session.get(a)

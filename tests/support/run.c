@@ -17,9 +17,9 @@ enum { MAX_OPERANDS = 256, MAX_ALLOCATIONS = 1024 };
 
 struct job {
     struct operand operands[MAX_OPERANDS];
-    const void *elements[MAX_OPERANDS]; /* of stored operands */
     struct evaluation evaluation;
     void *kept[MAX_TEST_RESULTS];
+    size_t rooms[MAX_TEST_RESULTS];
     char *payload;
     struct test_reply *reply;
 };
@@ -71,7 +71,6 @@ static bool bind_stored(struct runner *r, struct job *job, int index, const stru
     operand->is_own = program->is_served && input->is_own;
     for (int store = 0; program->is_served && store < program->stores.count; store++)
         if (!strcmp(program->stores.names[store], input->name)) operand->stored_as = 1 + store;
-    job->elements[index] = input->tensor.elements;
     operand->address = input->is_own || !r->addresses[index] ? input->tensor.address : r->addresses[index];
     if (!operand->address && !allocate_with_room(r, operand->room, input->tensor.elements, bytes,
                                                  &operand->address, &job->reply->err))
@@ -82,7 +81,7 @@ static bool bind_stored(struct runner *r, struct job *job, int index, const stru
 
 static bool bind_operands(struct runner *r, struct job *job, const struct test_request *request) {
     const struct program *program = &r->known->program;
-    assert(program_operand_count(program) + OPERANDS_PER_COUNT * MAX_RESOLVED_COUNTS <= MAX_OPERANDS);
+    assert(program_operand_count(program) <= MAX_OPERANDS);
     for (int i = 0; i < program_operand_count(program); i++) {
         const struct test_input *input = request->inputs, *end = input + request->count;
         while (input < end && strcmp(input->name, program_operand_name(program, i)) != 0) input++;
@@ -101,7 +100,7 @@ static bool plan_job(struct job *job) {
     struct evaluation *e = &job->evaluation;
     if (!evaluation_plan(e, true, &job->reply->err)) return false;
     job->payload = must_alloc(payload_bytes(&e->piece->plan), 1);
-    if (payload_write_inputs(&e->piece->plan, job->operands, e->cells, job->payload, &job->reply->err))
+    if (payload_write_inputs(&e->piece->plan, e->request.operands, e->cells, job->payload, &job->reply->err))
         return true;
     evaluation_clear(e);
     free(job->payload);
@@ -132,13 +131,12 @@ static bool launch(struct runner *r, struct run *run, char *block, size_t bytes,
     return ok;
 }
 
-static bool pass_to_next_piece(struct runner *r, struct job *job, void *const *kept) {
+static bool pass_to_next_piece(struct job *job) {
     struct evaluation *e = &job->evaluation;
-    for (int i = 0; i < evaluation_count_to_carry(e); i++) {
-        r->addresses[program_operand_count(&r->known->program) + e->carried_count] = kept[i];
-        if (!evaluation_carry(e, (struct carried){kept[i]}, &job->reply->err)) return false;
-    }
-    return evaluation_advance(e, (struct payload){job->payload}, &job->reply->err);
+    struct kept_tensor carried[MAX_TEST_RESULTS];
+    for (int i = 0; i < e->piece->plan.kept_count; i++)
+        carried[i] = (struct kept_tensor){job->kept[i], job->rooms[i]};
+    return evaluation_advance(e, (struct payload){job->payload}, carried, &job->reply->err);
 }
 
 static void take_results(struct runner *r, const struct job *job, void *const *kept) {
@@ -168,23 +166,29 @@ static void take_results(struct runner *r, const struct job *job, void *const *k
 
 static bool make_kept(struct runner *r, struct job *job, struct error *err) {
     const struct plan *plan = &job->evaluation.piece->plan;
+    struct backend *backend = r->harness->backend;
     assert(plan->kept_count <= MAX_TEST_RESULTS);
     for (const struct result *result = plan->results.items;
          result < plan->results.items + plan->results.count; result++) {
         struct tensor_type type = cells_result_type(result, job->evaluation.cells);
-        int old = result->extends;
-        if (result->kept >= 0 &&
-            !allocate_with_room(
-                r, GREATER(tensor_type_bytes(&type), result->room), old < 0 ? NULL : job->elements[old],
-                old < 0 ? 0 : tensor_type_bytes(&job->operands[old].type), &job->kept[result->kept], err))
-            return false;
+        if (result->kept < 0) continue;
+        const struct operand *old =
+            result->extends < 0 ? NULL : &job->evaluation.request.operands[result->extends];
+        size_t old_bytes = old ? tensor_type_bytes(&old->type) : 0;
+        char *elements = must_alloc(old_bytes, 1);
+        job->rooms[result->kept] = GREATER(tensor_type_bytes(&type), result->room);
+        bool ok = (!old_bytes || backend->vtable->read(backend, elements, old->address, old_bytes, err)) &&
+                  allocate_with_room(r, job->rooms[result->kept], old ? elements : NULL, old_bytes,
+                                     &job->kept[result->kept], err);
+        free(elements);
+        if (!ok) return false;
     }
     payload_place_kept(plan, job->kept, job->evaluation.cells, job->payload);
     return true;
 }
 
-/* Runs jobs that have one plan. Returns whether the job, then a lone one, has a piece to go. */
-static bool run_piece(struct runner *r, struct job *jobs, int batch) {
+/* Runs jobs that have one plan. Those with more to do are left without a piece. */
+static void run_piece(struct runner *r, struct job *jobs, int batch) {
     const struct ready_plan *ready = jobs->evaluation.piece;
     const struct plan *plan = &ready->plan;
     if (r->program->listing) plan_print(r->program->listing, plan);
@@ -192,10 +196,10 @@ static bool run_piece(struct runner *r, struct job *jobs, int batch) {
     size_t bytes = plan_region_start(plan, REGION_SCRATCH, batch);
     char *block = memset(must_alloc(bytes, 1), POISON, bytes);
     struct error err = {0};
-    bool ok = allocate(r, plan_region_bytes(plan, REGION_SCRATCH, batch), NULL, (void **)&run.scratch, &err),
-         more = false;
-    for (int i = 0; i < program_operand_count(&r->known->program); i++)
-        r->addresses[i] = jobs->operands[i].address;
+    bool ok = allocate(r, plan_region_bytes(plan, REGION_SCRATCH, batch), NULL, (void **)&run.scratch, &err);
+    const struct trace_request *request = &jobs->evaluation.request;
+    assert(trace_operand_total(request) <= MAX_OPERANDS);
+    for (int i = 0; i < trace_operand_total(request); i++) r->addresses[i] = request->operands[i].address;
     for (int nth = 0; ok && nth < batch && (ok = make_kept(r, &jobs[nth], &err)); nth++)
         payload_pack(plan, jobs[nth].payload, block, batch, nth);
     ok = ok && launch(r, &run, block, bytes, &err);
@@ -210,12 +214,11 @@ static bool run_piece(struct runner *r, struct job *jobs, int batch) {
             if (evaluation_is_at_end(&jobs[nth].evaluation))
                 take_results(r, &jobs[nth], jobs[nth].kept);
             else
-                more = pass_to_next_piece(r, &jobs[nth], jobs[nth].kept);
+                pass_to_next_piece(&jobs[nth]);
         }
         free(jobs[nth].payload);
     }
     free(block);
-    return more;
 }
 
 void harness_run(struct harness *harness, const struct test_program *program,
@@ -241,8 +244,9 @@ void harness_run(struct harness *harness, const struct test_program *program,
         for (batch = 1; ready && first + batch < count && jobs[first + batch].evaluation.piece == ready &&
                         batch < ready->plan.largest_batch;)
             batch++;
-        while (ready && run_piece(&r, &jobs[first], batch) && plan_job(&jobs[first])) {
-        }
+        if (ready) run_piece(&r, &jobs[first], batch);
+        for (struct job *job = jobs + first; ready && job < jobs + first + batch; job++)
+            while (!job->evaluation.piece && plan_job(job)) run_piece(&r, job, 1);
     }
     for (int i = 0; i < count; i++) evaluation_clear(&jobs[i].evaluation);
     while (r.allocation_count)

@@ -67,7 +67,8 @@ static bool calls(const char *text, const char *op) {
     struct syntax syntax;
     bool parsed = syntax_parse(&syntax, text, strlen(text), NULL, &(struct error){0}), found = false;
     for (int i = 0; parsed && i < syntax.terms.count; i++)
-        found |= syntax.terms.items[i].code == TERM_CALL && !strcmp(syntax.terms.items[i].text, op);
+        found |= (syntax.terms.items[i].code == TERM_CALL || syntax.terms.items[i].code == TERM_OPERATOR) &&
+                 !strcmp(syntax.terms.items[i].text, op);
     syntax_clear(&syntax);
     return found;
 }

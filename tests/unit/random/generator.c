@@ -222,7 +222,7 @@ static bool find_type(const struct random_program *program, const struct text *e
         ok = node_count(trace.graph.nodes.items[i]) <= MOST_TERMS;
     if (ok) {
         const struct traced_result *first = trace.results.items;
-        *result = (struct variable){.type = first->type, .unsized = trace.is_cut || first->count};
+        *result = (struct variable){.type = first->type, .unsized = trace.cut.is_made || first->count};
     }
     trace_clear(&trace);
     arena_clear(&arena);
