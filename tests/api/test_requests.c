@@ -71,7 +71,7 @@ static void a_program_without_its_newlines_is_told_why(void **state) {
         {"x = 1\ny = ones(3)z = 2", false},
         {"x = sum(w w)", false},
         {"x = (w", false},
-        {"x = w if w else w", false},
+        {"x = w if w", false},
         {"x = softmx(x)", false},
         {"x = absent", false},
         {"w == 2w", false},
