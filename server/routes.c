@@ -13,10 +13,10 @@
 
 const struct route routes[] = {
     {"POST", "/v1/ops/{op}", run_op, GIVES_TENSORS},
-    {"POST", "/v1/run", run_program, GIVES_TENSORS},
-    {"POST", SESSION "/run", run_program, GIVES_TENSORS},
+    {"POST", "/v1/run", run_program, GIVES_TENSORS, .may_stream = true},
+    {"POST", SESSION "/run", run_program, GIVES_TENSORS, .may_stream = true},
     {"POST", SESSION "/ops/{op}", run_op, GIVES_TENSORS},
-    {"POST", SESSION "/programs/{program}/run", run_stored_program, GIVES_TENSORS},
+    {"POST", SESSION "/programs/{program}/run", run_stored_program, GIVES_TENSORS, .may_stream = true},
     {"POST", MODEL "/infer", run_model, .receive = receive_inference},
     {"POST", VERSION "/infer", run_model, .receive = receive_inference},
     {"POST", "/v1/explain", explain_program, PROFILES},

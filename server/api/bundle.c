@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { JSON_BYTES_PER_TENSOR = 80 }; /* near the most */
+#define TINY_JSON_BYTES (4 * KIB)
 
 static double json_elements(const struct bundle *bundle) {
     double elements = 0;
@@ -51,10 +52,21 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
                      format_table[format].name, outputs);
 }
 
+bool bundle_check_as_item(struct request *req, const struct bundle *bundle) {
+    return bundle_check_json_elements(req, json_elements(bundle),
+                                      "yield less, or store it and download that");
+}
+
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle) {
     return req->reply_format == FORMAT_NPZ ||
            (req->reply_format == FORMAT_JSON ? bundle_json_bytes(bundle)
                                              : bundle->count * JSON_BYTES_PER_TENSOR) > QUICK_REPLY_BYTES;
+}
+
+bool bundle_is_tiny(const struct bundle *bundle) {
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->items[i].with_data && !bundle->items[i].elements) return false;
+    return bundle_json_bytes(bundle) <= TINY_JSON_BYTES;
 }
 
 static bool write_json_tensor(struct request *req, struct text *out, const struct shown_tensor *item) {

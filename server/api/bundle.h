@@ -12,8 +12,14 @@ bool bundle_check_json_elements(struct request *req, double elements, const char
 /* Whether the reply's format can carry tensors of these types. False with the request's error set. */
 bool bundle_check(struct request *req, const struct bundle *bundle);
 
+/* The same for one that can only be JSON, as in a stream or a job's progress. */
+bool bundle_check_as_item(struct request *req, const struct bundle *bundle);
+
 /* Whether bundle_reply belongs on a worker. */
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle);
+
+/* Whether it is on the host, and so small that the scheduler's thread may copy or print it. */
+bool bundle_is_tiny(const struct bundle *bundle);
 
 /* Adds it to the text, which then grows by about bundle_json_bytes at most. False with the request's error
  * set. */

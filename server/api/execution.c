@@ -45,7 +45,7 @@ static void write_bundle(struct execution *x) {
 }
 
 struct execution *execution_create(struct request *req) {
-    static const struct reply_form as_bundle = {check_bundle, is_slow_bundle, write_bundle};
+    static const struct reply_form as_bundle = {check_bundle, is_slow_bundle, write_bundle, streamed_begin};
     struct execution *x = request_keep_state(req, sizeof *x, release_execution);
     if (!x) return NULL;
     x->req = req;

@@ -54,7 +54,7 @@ struct execution {
     size_t input_count;
     const struct reply_form *form;
     const struct rehearsal *rehearsal; /* or NULL */
-    void *context;                     /* the rehearsal's */
+    void *context;                     /* the rehearsal's or the form's */
     bool alone;
     bool is_op_call; /* its text is ours, so errors have no place in it */
 
@@ -114,6 +114,10 @@ void pieces_release(struct execution *x);              /* the one that has run *
 static inline struct payload execution_payload(const struct execution *x) {
     return (struct payload){x->job.payload, x->job.block ? x->job.block->address : NULL};
 }
+
+/* streamed.c: the `begin` of a call that would get a bundle. It streams if the program or the client needs
+ * that. */
+stage_fn streamed_begin;
 
 /* link.c */
 

@@ -1,5 +1,7 @@
 #include "server/http/connection.h"
 
+#include "proto/machine.h"
+
 #include <linux/tcp.h>
 #include <math.h>
 #include <netinet/in.h>
@@ -16,9 +18,15 @@ void connection_enter(struct connection *connection, enum connection_phase phase
     };
     connection->phase = phase;
     connection->deadline = now + seconds_allowed[phase];
+    connection->spared_until = 0;
     if (phase != READING_HEADERS) /* or trickling headers would keep a seat */
         atomic_store_explicit(&connection->seat.idle_since, phase == AWAITING_REQUEST ? now : INFINITY,
                               memory_order_relaxed);
+}
+
+void connection_send_until(struct connection *connection, double until) {
+    if (connection->phase != SENDING_REPLY) connection_enter(connection, SENDING_REPLY, clock_now());
+    connection->spared_until = until + GRACE_SECONDS;
 }
 
 void connection_credit(struct connection *connection, size_t bytes) {
@@ -42,7 +50,7 @@ void connection_patrol(struct connection *connection, double now) {
     /* libmicrohttpd misses a hang-up that comes along with the last data, but it does see this. */
     if (connection->phase == READING_BODY && !recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT))
         shutdown(fd, SHUT_RD);
-    if (now <= connection->deadline) return;
+    if (now <= GREATER(connection->deadline, connection->spared_until)) return;
     if (connection->phase == SENDING_REPLY) /* or the system would go on offering what is unsent */
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);

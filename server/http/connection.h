@@ -16,10 +16,14 @@ struct connection {
     bool seated;
     enum connection_phase phase;
     double deadline;
+    double spared_until;         /* however slow it is */
     uint64_t bytes_acknowledged; /* of all its replies, when last patrolled */
 };
 
 void connection_enter(struct connection *connection, enum connection_phase phase, double now);
+
+/* Enters SENDING_REPLY, for a reader that may take its time until then. */
+void connection_send_until(struct connection *connection, double until);
 
 /* Bytes that have moved put the deadline off, by the time that they would take at the slowest rate. */
 void connection_credit(struct connection *connection, size_t bytes);

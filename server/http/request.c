@@ -14,6 +14,9 @@ const struct format_info format_table[] = {
     [FORMAT_RAW] = {"raw", "application/octet-stream"},
 };
 
+const char *const framing_types[] = {
+    [FRAMING_LINES] = "application/x-ndjson", [FRAMING_EVENTS] = "text/event-stream"};
+
 const char *request_header(const struct request *req, const char *name) {
     return req->connection ? MHD_lookup_connection_value(req->connection, MHD_HEADER_KIND, name) : NULL;
 }

@@ -26,6 +26,10 @@ enum format {
 };
 extern const struct format_info { const char *name, *media_type; } format_table[FORMAT_UNSTATED];
 
+/* How a stream's items are told apart. */
+enum framing { FRAMING_LINES, FRAMING_EVENTS, FRAMING_NONE };
+extern const char *const framing_types[FRAMING_NONE];
+
 enum query_key { QUERY_FORMAT, QUERY_DTYPE, QUERY_SHAPE, QUERY_AS, QUERY_PROFILE, QUERY_WAIT, QUERY_KEYS };
 
 struct route {
@@ -41,6 +45,7 @@ struct route {
     /* An upload's: what the head alone shows to be wrong, for a client that asks before it sends the body.
      * On such a route, ?format= is the body's and not the reply's. */
     bool (*check_upload)(struct request *);
+    bool may_stream;
     bool is_public; /* it needs no key, and is served while the daemon starts and stops */
 };
 
@@ -66,6 +71,8 @@ struct request {
     const char *name, *query[QUERY_KEYS];
     struct session *session; /* retained */
     enum format body_format, reply_format;
+    enum framing framing; /* that the client would take, if the route may stream */
+    bool takes_only_streams;
     int64_t declared_length; /* or -1 */
     struct text body;
     struct arena arena;

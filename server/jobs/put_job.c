@@ -30,6 +30,19 @@ static void keep_result(struct execution *x) {
     job_of(x->req)->result = kept_bundle_on_device(x->req, &x->reply);
 }
 
+static bool note_progress(struct request *req) {
+    const struct execution *x = req->state;
+    struct kept_bundle *progress =
+        bundle_check_as_item(req, x->context) ? kept_bundle_on_host(req, x->context) : NULL;
+    if (progress) session_job_note_progress(job_of(req), progress);
+    return !progress || execution_resume(req);
+}
+
+static bool take_yield(struct execution *x, const struct bundle *bundle) {
+    x->context = (void *)bundle;
+    return request_then(x->req, note_progress, !bundle_is_tiny(bundle));
+}
+
 static bool run(struct request *req) {
     job_of(req)->state = JOB_RUNNING;
     return execution_run(req);
@@ -66,6 +79,14 @@ static struct request *part_from_client(struct request *req) {
     return NULL;
 }
 
+/* Linking is slow only the first time. A job that stores needs no haste, since the turn keeps the session
+ * still. */
+static bool link_ahead(struct execution *x) {
+    if (!x->source.stores.count) link_and_hold(x, true);
+    inputs_let_go(x);
+    return !x->req->err.code;
+}
+
 static bool begin(struct request *req) {
     const struct config *config = &req->service->config;
     if (req->patron) return queue_up(req); /* it has started over */
@@ -79,10 +100,12 @@ static bool begin(struct request *req) {
         req->tenant->unfinished_jobs--;
         return true;
     }
-    /* By the 202 it has read the session or joined the line for its turn, but has done nothing slow. */
+    /* By the 202 it has read the session or joined the line for its turn, but has planned nothing. */
     req->deadline = clock_now() + config->job_timeout;
-    req->suspended = false;
-    if (queue_up(req)) request_continue(req, NULL, false);
+    if (link_ahead(req->state))
+        request_continue_here(req, queue_up);
+    else
+        request_continue(req, NULL, false);
     request_continue(acceptance, NULL, false);
     return false;
 }
@@ -108,8 +131,9 @@ static bool decode(struct execution *x) {
 }
 
 static bool start_job(struct request *req) {
-    static const struct reply_form as_job = {takes_any_result, is_slow, keep_result, .begin = begin,
-                                             .kept_bytes = result_bytes};
+    static const struct reply_form as_job = {
+        takes_any_result,        is_slow, keep_result, .begin = begin, .kept_bytes = result_bytes,
+        .take_yield = take_yield};
     struct execution *x = execution_create(req);
     if (!x) return true;
     x->form = &as_job;

@@ -49,6 +49,7 @@ add_api_test(api transfers)
 add_api_test(api monitoring)
 add_api_test(api concurrency THREADS)
 add_api_test(api interruptions THREADS)
+add_api_test(api streams THREADS)
 
 # These link the server, and decide when its device finishes or fails.
 add_api_test(server scheduler THREADS)

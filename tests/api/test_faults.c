@@ -6,6 +6,8 @@
 
 #include <sys/socket.h>
 
+#define JOB SESSION "/jobs/j"
+#define YIELDS "{'program': 'while x[0] < 5:\\n x += 1\\n yield x\\ny = -x', 'store': 'x'}"
 #define HEIR SESSION ":heir"
 
 struct trial {
@@ -44,7 +46,7 @@ static void reset(const struct trial *trial) {
 /* All that a client could see of the sessions. */
 static struct text observe(void) {
     static const char *const lines[] = {"GET /v1/sessions", "GET " SESSION "/tensors?format=safetensors",
-                                        "GET " SESSION "/programs/p"};
+                                        "GET " SESSION "/programs/p", "GET " SESSION "/jobs"};
     struct text all = {0};
     EACH_ROW (line, lines) {
         struct reply reply = client_send((struct http_call){*line});
@@ -62,13 +64,26 @@ static bool same(const struct text *a, const struct text *b) {
 static int send_trial(const struct trial *trial) {
     int wire = wire_open(trial->line, trial->body.length);
     send(wire, trial->body.data, trial->body.length, MSG_NOSIGNAL);
-    AWAIT(wire_has_reply(wire));
+    AWAIT(wire_has_reply(wire) && !service->detached);
     return wire;
+}
+
+/* That of its run, for a job and for a stream that ends in an error. */
+static struct reply await_outcome(int wire) {
+    static const char error_line[] = "{\"error\":{\"status\":";
+    struct reply reply = wire_finish(wire);
+    const char *error = reply.body.data ? strstr(reply.body.data, error_line) : NULL;
+    if (error) reply.status = strtol(error + strlen(error_line), NULL, 10);
+    if (reply.status != 202) return reply;
+    reply_clear(&reply);
+    reply = client_send((struct http_call){"GET " JOB "/result"});
+    EXCHANGE("freeing its name", "DELETE " JOB, NULL, 204);
+    return reply;
 }
 
 /* A profile's times differ from run to run. */
 static struct reply finish_trial(int wire) {
-    struct reply reply = wire_finish(wire);
+    struct reply reply = await_outcome(wire);
     for (char *time = reply.body.data; time && (time = strstr(time, "\"ms\":"));) {
         size_t length = strcspn(time, "}");
         reply.body.length -= length;
@@ -159,6 +174,9 @@ static void a_request_that_fails_changes_nothing(void **state) {
          quoted("{'program': 'sort(x[x > y])', 'inputs': {'y': {'shape': [3]}}}")},
         {"POST " SESSION "/explain?profile=true", quoted("{'program': 'x = x[x > 1]', 'store': 'x'}")},
         {"GET " SESSION "/programs"},
+        {"POST " SESSION "/run", quoted(YIELDS)},
+        {"PUT " JOB, quoted(YIELDS)},
+        {"PUT " JOB, quoted("{'stored': 'p', 'inputs': {'k': 2}}")},
         {"GET /v2/models/s.p"},
         {"POST /v2/repository/index"},
         {"POST /v2/models/s.p/infer",

@@ -145,9 +145,12 @@ static void a_job_reads_its_session_as_it_starts(void **state) {
     (void)state;
     start("--max-queue=8");
     EXCHANGE("a reader", "PUT " JOB, "n + 1", 202);
+    EXCHANGE("a callee", "PUT " SESSION "/programs/p", "n + 2", 201);
+    EXCHANGE("a caller", "PUT " JOBS "/k", "call(`p`)", 202);
     EXCHANGE("a change", "PUT " SESSION "/tensors/n", N_IS(10), 200);
     puppet_let_go(device);
-    EXCHANGE("unseen", "GET " JOB "/result?wait=100", NULL, 200, "{'result':" N_IS(1) "}");
+    EXCHANGE("unseen by one", "GET " JOBS "/k/result?wait=100", NULL, 200, "{'result':" N_IS(2) "}");
+    EXCHANGE("or the other", "GET " JOB "/result?wait=100", NULL, 200, "{'result':" N_IS(1) "}");
 }
 
 static void waiting_takes_no_thread(void **state) {

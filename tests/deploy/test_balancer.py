@@ -1,6 +1,8 @@
 """Several daemons behind docker/balancer act as one, and never answer for each other's sessions."""
 
 import collections
+import contextlib
+import http.client
 import json
 import os
 import re
@@ -156,6 +158,27 @@ class Routing(unittest.TestCase):
                     session.put("w", np.array([number], np.float32))
                     self.assertEqual(session.get("w").tolist(), [number])
             self.assertCountEqual([session["name"] for session in client.sessions()], NAMES)
+
+    def test_a_stream_passes_line_by_line_and_ends_with_its_client(self):
+        def is_running():
+            metrics = call(self.fleet.addresses[OWNERS[1]], "GET", "/metrics").body.decode()
+            return '/run",status="499"} 1' not in metrics
+
+        with contextlib.closing(http.client.HTTPConnection(self.fleet.address, timeout=120)) as connection:
+            connection.request("POST", "/v1/sessions/s1/run", "yield w\nwhile w > 0:\n w += 1")
+            with connection.getresponse() as reply:
+                self.assertEqual(json.loads(reply.readline())["yield"]["w"]["data"], [1])
+                self.assertTrue(is_running())
+        wait_until(lambda: not is_running(), "the program stops")
+
+    def test_a_job_lives_with_its_session(self):
+        for number, name in enumerate(NAMES[:3]):
+            path = f"/v1/sessions/{name}/jobs/j"
+            started = self.fleet.call("PUT", path, {"stored": "p", "inputs": {"x": [2]}})
+            self.assertEqual((started.status, started.daemon), (202, OWNERS[number]))
+            self.assertEqual(
+                self.fleet.call("GET", f"{path}/result?wait=100").json["y"]["data"], [2 * number]
+            )
 
     def test_foreign_pages_and_hosts_are_refused(self):
         for request in [RELU, ("POST", "/v1/sessions"), ("GET", "/v1/sessions"), ("GET", "/v1/sessions/s0")]:

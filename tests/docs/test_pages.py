@@ -24,12 +24,12 @@ def table_rows(page: str, heading: str) -> list[list[str]]:
     ]
 
 
-def transcript(page: str) -> list[tuple[str, str | None]]:
-    """The commands of the shell blocks that run curl, each with the reply in the comment below it, if any."""
+def transcript(page: str) -> list[tuple[str, str]]:
+    """The commands of the shell blocks that run curl, each with any reply in the comments below it."""
     blocks = re.findall(r"^```sh\n(.*?)^```", read(page), re.MULTILINE | re.DOTALL)
     text = "".join(block for block in blocks if re.search(r"^curl ", block, re.MULTILINE))
-    commands = re.finditer(r"^([^#\s].*\n(?: .*\n)*)(?:# (.*)\n)?", text, re.MULTILINE)
-    return [(command[1], command[2]) for command in commands]
+    commands = re.finditer(r"^([^#\s].*\n(?: .*\n)*)((?:# .*\n)*)", text, re.MULTILINE)
+    return [(command[1], re.sub("(?m)^# ", "", command[2]).strip()) for command in commands]
 
 
 class Pages(harness.DaemonTest):

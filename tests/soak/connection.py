@@ -53,10 +53,17 @@ class Connection:
         outcomes["hung up"] += 1
         self.close()
 
+    async def chunks(self):
+        while length := int(await self.reader.readline(), 16):
+            yield (await self.reader.readexactly(length + 2))[:-2]
+        await self.reader.readline()
+
     async def receive(self):
         first, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode().lower().splitlines()
         headers = dict(line.split(": ", 1) for line in lines if line)
         body = await self.reader.readexactly(int(headers.get("content-length", 0)))
+        if headers.get("transfer-encoding") == "chunked":
+            body = b"".join([chunk async for chunk in self.chunks()])
         if headers.get("connection") == "close":
             self.close()
         return first.split()[1], headers, body
@@ -69,7 +76,11 @@ class Connection:
 
     async def await_outcome(self, line, want):
         status, headers, reply = await self.receive()
-        if "json" in headers.get("content-type", ""):
+        if "ndjson" in headers.get("content-type", ""):  # a stream's outcome is its last line's
+            reply = [json.loads(line) for line in reply.splitlines()]
+            if error := reply[-1].get("error"):
+                status, reply, headers = str(error["status"]), error, {"retry-after": "not in a line"}
+        elif "json" in headers.get("content-type", ""):
             reply = json.loads(reply)
         outcome = status if status < "400" else f"{status} {reply['code']}"
         outcomes[outcome] += 1

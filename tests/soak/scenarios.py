@@ -16,6 +16,8 @@ LEDGER_ROWS = 512  # enough for them to change in place
 LONGEST_LOG = 96
 BALLAST_BYTES, BALLAST_SLOTS = 1 << 20, 16
 HOST_MEMORY_LIMIT = 12 << 20  # small, so that what requests hold cannot pass for growth
+DOUBLING = "for _ in range(rounds):\n x *= 2\n yield x\ny = -x"
+ENDLESS = {"program": "while n >= 0:\n n += 1\n yield n"}
 SCENARIOS = {}  # function: weight
 
 
@@ -92,6 +94,12 @@ class Client(Connection):
 
     def numbers(self, shape, dtype="float32"):
         return self.random.integers(-8, 9, shape).astype(dtype)
+
+    async def manages(self, line, **options):
+        with contextlib.suppress(Refused):
+            await self.call(line, **options)
+            return True
+        return False
 
     async def check_own(self):
         if self.own is None:
@@ -290,6 +298,38 @@ async def model_user(client):
     await client.call(f"DELETE {path}", want=["204"])
 
 
+@scenario(2)
+async def stream(client):
+    x, rounds = client.numbers(8), client.pick(0, 1, 5)
+    body = {"program": DOUBLING, "inputs": {"x": x.tolist(), "rounds": rounds}}
+    *yields, last = await client.call("POST /v1/run", body)
+    check(len(yields) == rounds, f"{rounds} rounds gave {len(yields)} lines")
+    for number, line in enumerate(yields, 1):
+        agree(line["yield"]["x"], x * 2**number)
+    agree(last["done"]["y"], -x * 2**rounds)
+
+
+@scenario(1)
+async def job(client):
+    path, x = f"{MAIN}:{client.name}-jobs", client.numbers(8)
+    await client.call(f"PUT {path}", {"base": "main"}, want=STORED)
+    try:
+        if client.pick(True, False):
+            await client.call(f"PUT {path}/jobs/j", ENDLESS | {"store": "n"}, want=["202"])
+            await client.call(f"GET {path}/jobs/j?wait=0.002")
+            if client.pick(True, False):
+                await client.call(f"DELETE {path}/jobs/j", want=["204"])
+                check(not await client.call(f"GET {path}/tensors"), "a deleted job has stored")
+        else:
+            body = {"program": DOUBLING, "inputs": {"x": x.tolist(), "rounds": 3}}
+            await client.call(f"PUT {path}/jobs/j", body, want=["202"])
+            agree(await client.call(f"GET {path}/jobs/j/result?wait=100&format=npy"), -x * 8)
+            agree((await client.call(f"GET {path}/jobs/j"))["progress"]["x"], x * 8)
+    finally:
+        while not await client.manages(f"DELETE {path}", want=["204"]):
+            await asyncio.sleep(0.01)
+
+
 @scenario(8)
 async def mistake(client):
     line, body, want = client.pick(
@@ -336,12 +376,15 @@ async def hoard(client):
 
 @scenario(1.5)
 async def hang_up(client):
-    match client.pick("uploading", "queued", "downloading"):
+    match client.pick("uploading", "queued", "streaming", "downloading"):
         case "uploading":
             file = npy(np.arange(4096))
             await client.send(f"PUT {client.own_path}", file[:9000], length=len(file))
         case "queued":
             await client.send(f"POST {MAIN}/run", b"sum(db @ db.T)")
+        case "streaming":
+            await client.send(f"POST {MAIN}/run", ENDLESS)
+            await client.reader.readexactly(1)
         case "downloading":
             await client.send(f"GET {BALLAST}/tensors?format=safetensors")
             await client.reader.readexactly(1)

@@ -85,6 +85,17 @@ bool wire_has_reply(int wire) {
     return poll(&(struct pollfd){wire, POLLIN}, 1, 0) > 0;
 }
 
+static void join_chunks(struct text *out, const char *chunks, const char *end) {
+    text_put(out, "");
+    for (char *data; chunks < end;) {
+        size_t length = strtoul(chunks, &data, 16);
+        data += strlen("\r\n");
+        if (data + length > end) return;
+        text_append(out, data, length);
+        chunks = data + length + strlen("\r\n");
+    }
+}
+
 struct reply wire_finish(int wire) {
     struct text all = {0};
     char block[16 * KIB];
@@ -95,7 +106,10 @@ struct reply wire_finish(int wire) {
     size_t head_length = gap ? (size_t)(gap - all.data) + 4 : 0;
     struct reply reply = {gap ? strtol(all.data + strlen("HTTP/1.1"), NULL, 10) : 0};
     text_append(&reply.head, all.data, head_length);
-    text_append(&reply.body, all.data + head_length, all.length - head_length);
+    if (strstr(reply.head.data, "Transfer-Encoding: chunked"))
+        join_chunks(&reply.body, all.data + head_length, all.data + all.length);
+    else
+        text_append(&reply.body, all.data + head_length, all.length - head_length);
     text_clear(&all);
     return reply;
 }
