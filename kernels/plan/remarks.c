@@ -15,11 +15,11 @@ static struct node *copied_input(const struct planner *p, const struct node *nod
 
 static const char *advice_on_copy(const struct planner *p, const struct node *copy) {
     if (copy->is.kind == NODE_CAST) return "store it in the dtype that is wanted";
-    if (copy->is.kind == NODE_MAP && copy->is.formula == F_COPY)
-        return p->notes[copy->id].is_result
-                   ? "a result is always a copy, so ask only for the part that is needed"
-                   : "store it in the layout that is wanted";
-    return "to add or change rows in place, use concat along the first axis, index_copy or index_add, and store the "
+    bool is_copy = copy->is.kind == NODE_MAP && copy->is.formula == F_COPY;
+    if (is_copy && p->notes[copy->id].is_result)
+        return "a result is always a copy, so ask only for the part that is needed";
+    if (is_copy && !copy->is.serial) return "store it in the layout that is wanted";
+    return "to add or change a few rows in place, use concat along the first axis, assignment or index_add, and store the "
            "result under the same name";
 }
 

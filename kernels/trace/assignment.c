@@ -1,9 +1,6 @@
 /* Assignment to elements, with NumPy's meaning. Index tensors make a scatter. Slices and masks make a
  * `where`, which fuses with its neighbours, unless a block of values is better written into a copy. */
 #include "kernels/trace/region.h"
-#include "kernels/trace/subscript.h"
-
-#include <string.h>
 
 enum {
     THIN = 8,                    /* a block of less than this part of a tensor */
@@ -258,16 +255,6 @@ static void offer_patch(struct trace *t, struct value x, const struct change *ch
     if (!(extents_padded_axes(&inner->slices) & ~(1U << link.axis))) TRACE_PUSH(t, t->scatters, link);
 }
 
-static struct value assign_item(struct trace *t, const struct list *list, struct value index,
-                                const struct op *update, struct value value) {
-    if (list->is_tuple) trace_fail(t, ERR_ARGUMENT, "a tuple's items cannot be assigned; make it a list");
-    int64_t at = subscript_position(t, index, list->count);
-    struct value *items =
-        memcpy(TRACE_ARRAY(t, list->count, struct value), list->items, (size_t)list->count * sizeof *items);
-    items[at] = updated(t, update, items[at], value);
-    return value_from_items(t, items, list->count);
-}
-
 /* As a tensor. NumPy rounds an untyped number just once, refuses a whole one that does not fit, and
  * truncates a fraction. */
 static struct value read_assigned(struct trace *t, struct value value, struct value x, bool is_operand) {
@@ -283,8 +270,6 @@ static struct value read_assigned(struct trace *t, struct value value, struct va
 
 struct value trace_assign(struct trace *t, struct value x, const struct value *subscripts, int count,
                           const struct op *update, struct value value) {
-    if (x.kind == VALUE_LIST && count == 1 && subscripts->kind == VALUE_SCALAR)
-        return assign_item(t, x.list, *subscripts, update, value);
     const char *caller = t->graph.attempt.subject;
     if (!caller) t->graph.attempt.subject = "assignment";
     x = value_as_tensor(t, x);

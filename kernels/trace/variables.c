@@ -270,6 +270,8 @@ static struct value change(struct machine *m, struct value owner, struct change 
     const struct value *subscripts = c.subscripts;
     int count = c.step->subscripts;
     bool is_item = owner.kind == VALUE_LIST && count == 1 && subscripts->kind == VALUE_SCALAR;
+    if (owner.kind == VALUE_LIST && owner.list->is_tuple && c.step + 1 == c.end)
+        trace_fail(t, ERR_ARGUMENT, "a tuple's items cannot be assigned; make it a list, as in [*items]");
     c.subscripts += c.step++->subscripts;
     if (c.step == c.end && !is_item) return trace_assign(t, owner, subscripts, count, c.update, c.value);
     struct value part = change(m, trace_subscript(t, owner, subscripts, count), c);

@@ -7,6 +7,8 @@
 #define RUN "POST " SESSION "/run"
 #define EXPLAIN "POST " SESSION "/explain"
 #define STORE_DB(program) "{'program': '" program "', 'store': 'db'}"
+#define WITH_K(program, name) "{'program': 'k; " program "', 'inputs': {'k': %d}, 'store': '" name "'}"
+#define YES RESULT(bool, "[]", "true")
 
 /* The oracle is the same change with its result read, which is an ordinary scatter. */
 static void a_change_in_place_equals_one_to_a_copy(void **state) {
@@ -50,6 +52,36 @@ static void a_change_in_place_equals_one_to_a_copy(void **state) {
         EXCHANGE(row->label, RUN, body, 200, "{'db':{'dtype':'*','shape':[*]}}");
         EXCHANGE(row->label, RUN, "all(db == want)", 200, YES);
     }
+}
+
+/* The oracle is the same assignment to a copy. */
+static void assignments_change_rows_in_place(void **state) {
+    static const char *const changes[] = {
+        "db[7] = -1",
+        "db[k] += db[0]",
+        "db[k:k + 9:2] *= 2",
+        "db[-3:, 5] = [1, 2, 3]",
+        "db[:, k] -= 1",
+        "db[[9, 4, 9]] += [[1], [2], [3]]",
+        "db[[9, 4], [k, 0]] = 5",
+        "db[3, db[k] > 30] = 0",
+        "db[k] += 1; db[5:2:-1] *= 3; db[[k, 4]] -= 2",
+    };
+    char body[256];
+    (void)state;
+    daemon_start_with_session("");
+    EXCHANGE("the tensor", RUN, STORE_DB("db = arange(500 * 64).reshape(500, 64) % 61"), 200);
+    EACH_ROW (change, changes)
+        for (int k = 1; k < 5; k++) {
+            snprintf(body, sizeof body, WITH_K("%s; want = db", "want"), *change, k);
+            EXCHANGE(*change, RUN, body, 200);
+            snprintf(body, sizeof body, WITH_K("%s", "db"), *change, k);
+            struct reply plan = wire_finish(wire_request(EXPLAIN, body));
+            EXPECT(*change, plan.status == 200 && !strstr(plan.body.data, "copied"));
+            reply_clear(&plan);
+            EXCHANGE(*change, RUN, body, 200);
+            EXCHANGE(*change, RUN, "all(db == want)", 200, YES);
+        }
 }
 
 /* 70% of the limit, so there is no room for a copy. */
@@ -133,6 +165,7 @@ static void a_download_keeps_the_rows_that_it_began_with(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(a_change_in_place_equals_one_to_a_copy),
+        DAEMON_TEST(assignments_change_rows_in_place),
         DAEMON_TEST(it_takes_memory_for_the_rows_alone),
         DAEMON_TEST(other_names_and_bases_keep_the_old_rows),
         DAEMON_TEST(a_download_keeps_the_rows_that_it_began_with),

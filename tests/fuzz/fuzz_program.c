@@ -102,12 +102,13 @@ static void put_argument(struct text *out, enum parameter_type type, unsigned *s
     }
 }
 
+static const char *const subscripts[] = {":",    "::-1", "1:", "::2", ":0", "k:", "-1",
+                                         "None", "...",  "k",  "i",   "j",  "m",  "r>1"};
+
 /* The operands are small, so these bring the sizes at which tiles, words and strides overflow. */
 static void put_reshaping(struct text *out, unsigned *seed) {
     static const char *const extents[] = {"0",  "1",   "1",    "2",     "3",    "3",
                                           "33", "257", "2049", "2**27", "2**52"};
-    static const char *const subscripts[] = {":",   "::-1", "1:", "::2", ":0", "-1", "None",
-                                             "...", "k",    "i",  "j",   "m",  "r>1"};
     const char *rows = PICK(seed, extents), *columns = PICK(seed, extents);
     switch (rand_r(seed) % 5) {
     case 3:
@@ -135,12 +136,53 @@ static void put_call(struct text *out, unsigned *seed) {
     text_put(out, rand_r(seed) % 8 ? ")" : ")\nr=grad(sum(r),x)");
 }
 
+static void put_assignment(struct text *out, unsigned *seed) {
+    static const char *const marks[] = {"=", "=", "+=", "*=", "//=", "**=", "<<=", "|=", "@="};
+    text_put(out, "\nr[");
+    for (int more = rand_r(seed) % 3; more >= 0; more--) text_printf(out, "%s,", PICK(seed, subscripts));
+    text_printf(out, "]%s", PICK(seed, marks));
+    put_argument(out, PARAMETER_TENSOR, seed);
+}
+
+static void put_statement(struct text *out, unsigned *seed);
+
+/* Its body is what other mutations would append, indented. */
+static void put_block(struct text *out, unsigned *seed) {
+    static const struct {
+        const char *opening, *closing;
+    } blocks[] = {
+        {"for k in range(3):", ""},
+        {"for k in range(70):", ""},
+        {"for k,r in enumerate(r):", ""},
+        {"for r,x in zip([r,w],x):", "\n if t:continue"},
+        {"for w in h:", ""},
+        {"while k<5:", "\n k+=1"},
+        {"while any(r):", "\n if all(r<k):break"},
+        {"if sum(r)>f:", "\nelse:r=x"},
+        {"if t and not k<1:", "\n yield r"},
+        {"def g(r,k=1):", "\n return r\nr=[g(e) for e in(r,x)][0]"},
+    };
+    size_t chosen = (size_t)rand_r(seed) % COUNT(blocks);
+    struct text body = {0};
+    for (int more = rand_r(seed) % 2; more >= 0; more--) put_statement(&body, seed);
+    text_printf(out, "\n%s", blocks[chosen].opening);
+    for (const char *at = body.data; *at; at++) text_printf(out, *at == '\n' ? "%c " : "%c", *at);
+    text_put(out, blocks[chosen].closing);
+    text_clear(&body);
+}
+
+static void put_statement(struct text *out, unsigned *seed) {
+    static void (*const kinds[])(struct text *, unsigned *) = {put_call,      put_call,       put_call,
+                                                               put_reshaping, put_assignment, put_block};
+    PICK(seed, kinds)(out, seed);
+}
+
 size_t LLVMFuzzerMutate(char *bytes, size_t size, size_t room);
 
 size_t LLVMFuzzerCustomMutator(char *bytes, size_t size, size_t room, unsigned seed) {
     if (rand_r(&seed) % 2) return LLVMFuzzerMutate(bytes, size, room);
     struct text line = {0};
-    (rand_r(&seed) % 4 ? put_call : put_reshaping)(&line, &seed);
+    put_statement(&line, &seed);
     size_t added = line.length <= room - size ? line.length : 0;
     memcpy(bytes + size, line.data, added);
     text_clear(&line);

@@ -32,6 +32,7 @@ struct test_program {
     bool
         is_served; /* as in the daemon, lengths are data and stores may append and batch; else all is exact */
     struct text *listing; /* if set, it gets each plan that runs, as printed */
+    int most_pieces;      /* if set, a longer run is ERR_TOO_LARGE */
     bool leave_on_device; /* stored results get an address, which the test frees, and no elements */
 };
 

@@ -95,12 +95,22 @@ static bool bind_operands(struct runner *r, struct job *job, const struct test_r
     return true;
 }
 
+static bool has_room(const struct runner *r, const struct job *job) {
+    const struct plan *plan = &job->evaluation.piece->plan;
+    bool fits = plan->results.count <= MAX_TEST_RESULTS &&
+                trace_operand_total(&job->evaluation.request) <= MAX_OPERANDS &&
+                (!r->program->most_pieces || job->reply->pieces < r->program->most_pieces);
+    return fits ||
+           error_set(&job->reply->err, ERR_TOO_LARGE, "the run is past the limits of the test harness");
+}
+
 /* Leaves the job with a piece and its payload, or with neither and an error. */
-static bool plan_job(struct job *job) {
+static bool plan_job(const struct runner *r, struct job *job) {
     struct evaluation *e = &job->evaluation;
     if (!evaluation_plan(e, true, &job->reply->err)) return false;
     job->payload = must_alloc(payload_bytes(&e->piece->plan), 1);
-    if (payload_write_inputs(&e->piece->plan, e->request.operands, e->cells, job->payload, &job->reply->err))
+    if (has_room(r, job) &&
+        payload_write_inputs(&e->piece->plan, e->request.operands, e->cells, job->payload, &job->reply->err))
         return true;
     evaluation_clear(e);
     free(job->payload);
@@ -143,7 +153,6 @@ static void take_results(struct runner *r, const struct job *job, void *const *k
     const struct plan *plan = &job->evaluation.piece->plan;
     struct backend *backend = r->harness->backend;
     struct test_reply *reply = job->reply;
-    assert(plan->results.count <= MAX_TEST_RESULTS);
     for (int i = 0; i < plan->results.count; i++) {
         const struct result *result = &plan->results.items[i];
         struct test_result *out = &reply->results[reply->count++];
@@ -167,7 +176,6 @@ static void take_results(struct runner *r, const struct job *job, void *const *k
 static bool make_kept(struct runner *r, struct job *job, struct error *err) {
     const struct plan *plan = &job->evaluation.piece->plan;
     struct backend *backend = r->harness->backend;
-    assert(plan->kept_count <= MAX_TEST_RESULTS);
     for (const struct result *result = plan->results.items;
          result < plan->results.items + plan->results.count; result++) {
         struct tensor_type type = cells_result_type(result, job->evaluation.cells);
@@ -198,7 +206,6 @@ static void run_piece(struct runner *r, struct job *jobs, int batch) {
     struct error err = {0};
     bool ok = allocate(r, plan_region_bytes(plan, REGION_SCRATCH, batch), NULL, (void **)&run.scratch, &err);
     const struct trace_request *request = &jobs->evaluation.request;
-    assert(trace_operand_total(request) <= MAX_OPERANDS);
     for (int i = 0; i < trace_operand_total(request); i++) r->addresses[i] = request->operands[i].address;
     for (int nth = 0; ok && nth < batch && (ok = make_kept(r, &jobs[nth], &err)); nth++)
         payload_pack(plan, jobs[nth].payload, block, batch, nth);
@@ -237,7 +244,7 @@ void harness_run(struct harness *harness, const struct test_program *program,
                                 r.known,
                                 {&r.known->program, jobs[i].operands, .batches_stores = program->is_served,
                                  .is_exact = !program->is_served}};
-        plan_job(&jobs[i]);
+        plan_job(&r, &jobs[i]);
     }
     for (int first = 0, batch; r.known && first < count; first += batch) {
         const struct ready_plan *ready = jobs[first].evaluation.piece;
@@ -246,7 +253,7 @@ void harness_run(struct harness *harness, const struct test_program *program,
             batch++;
         if (ready) run_piece(&r, &jobs[first], batch);
         for (struct job *job = jobs + first; ready && job < jobs + first + batch; job++)
-            while (!job->evaluation.piece && plan_job(job)) run_piece(&r, job, 1);
+            while (!job->evaluation.piece && plan_job(&r, job)) run_piece(&r, job, 1);
     }
     for (int i = 0; i < count; i++) evaluation_clear(&jobs[i].evaluation);
     while (r.allocation_count)

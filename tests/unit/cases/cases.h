@@ -22,7 +22,8 @@ struct op_case {
 #define CASE_TABLES(X) \
     X(elementwise) X(typing) X(reduction) X(product) X(shape) X(indexing) \
     X(creation) X(order) X(loss) X(language) X(fusion) X(gradient) \
-    X(discard) X(slope) X(moment) X(comparison) X(convolution) X(image) X(attention)
+    X(discard) X(slope) X(moment) X(comparison) X(convolution) X(image) X(attention) \
+    X(assignment)
 // clang-format on
 
 /* Each ends with a row that has no label. */

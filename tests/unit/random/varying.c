@@ -126,6 +126,7 @@ static void fill_blank(struct text *out, char blank, uint64_t choice, int variab
     if (blank == 'a' || blank == 'A') text_put(out, axes[choice % (blank == 'a' ? 3 : COUNT(axes))]);
     if (blank == 'f') text_put(out, choice % 2 ? "True" : "False");
     if (blank == 'k') text_printf(out, "%d", (int)(choice % 5) - 2);
+    if (blank == 'v') text_printf(out, "v%d", variables % MOST_VARYING_OUTPUTS);
     if (blank == 'u') text_put(out, unary[choice % COUNT(unary)]);
     if (blank == 'b') text_put(out, binary[choice % COUNT(binary)]);
     if (blank >= 'x' && variables && choice % 3)

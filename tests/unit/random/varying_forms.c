@@ -1,10 +1,11 @@
 #include "tests/unit/random/varying.h"
 
-/* $x, $y and $z are variables, $a is an axis, $A some axes, $f a flag, $u and $b a formula of one and of two
- * operands, and $k an integer near 0. Each stays the same within a statement. A choice that rounding could
- * tip is made from coarse values. */
+/* $x, $y and $z are variables, $v is the one that the form makes, $a is an axis, $A some axes, $f a flag, $u
+ * and $b a formula of one and of two operands, and $k an integer near 0. Each stays the same within a
+ * statement. A choice that rounding could tip is made from coarse values. */
 #define COARSE(x) "round(" x " * 3.7)"
 #define WHOLE(x) "astype(" x " * 3.7, 'int32')"
+#define ASSIGNED(rest) "$x * 1; $v" rest "; $v = $v"
 #define IMAGE "$x.reshape(1, 1, $x.shape[0], -1)"
 
 const struct varying_form varying_forms[] = {
@@ -75,6 +76,18 @@ const struct varying_form varying_forms[] = {
     {"index_add($x, i, take($y, i, $a), $a)"},
     {"index_copy($x, i, take($x, -1 - i, $a) * 2, $a)"},
     {"index_copy($x, i[:, None] * i, 0.5, $a)"},
+    {ASSIGNED("[$k] = $y[-1]")},
+    {ASSIGNED("[k // 16] *= 1.5")},
+    {ASSIGNED("[1:-1] += $x[2:] - $x[:-2]")},
+    {ASSIGNED("[..., ::-2] = sin($x[..., ::2])")},
+    {ASSIGNED("[..., :2] -= $y[..., -2:]")},
+    {ASSIGNED("[k // 16:k // 16 + 2] = $x[:2]"), true},
+    {ASSIGNED("[i] += $x[-1 - i]")},
+    {ASSIGNED("[i[:, None] * i, ..., i] = 0.5")},
+    {ASSIGNED("[1:, i] = $x[:-1, i] * 2")},
+    {ASSIGNED("[live] = 0.5")},
+    {ASSIGNED("[" COARSE("$x") " > 0] += 1")},
+    {ASSIGNED("[live] = $x[live] * 2"), true},
     {"one_hot(abs(i), $x.shape[$a] + 2, 'float64')"},
 
     {"zeros($x.shape, 'float64') + ones([k, 1], 'float64').sum()"},
