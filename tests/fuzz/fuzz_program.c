@@ -4,7 +4,7 @@
 #include "tests/fuzz/guard.h"
 #include "tests/support/harness.h"
 
-enum { MOST_OPERANDS = 100, BATCH = 2 }; /* the harness has room for only so many names */
+enum { MOST_OPERANDS = 100, MOST_PIECES = 12, BATCH = 2 }; /* the harness has room for only so much */
 
 static const char operands[] = "w = stored float32 [[1, -2, 3], [4, 5, -6], [0, 0.5, 9]];"
                                "h.0.w = stored float16 [[1, 2], [3, 4], [5, 6]];"
@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
     bool unfused = size % 4 == 1, stores = size % 4 == 2, batched = size % 4 == 3, padded = size % 8 >= 4;
     char *text = fuzz_copy(bytes, size, true);
     struct test_program program = {text, .stores = {kept, stores + (stores && padded)}, .unfused = unfused,
-                                   .is_served = padded};
+                                   .is_served = padded, .most_pieces = MOST_PIECES};
     struct program_source source = {text, size, .stores = program.stores, .default_outputs = true};
     struct engine *engine = &harness->engines[unfused];
     struct error err;
