@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cpu_kernels
 import gpu_kernels
+import loops
 import models
 import networks
 import overload
@@ -27,6 +28,7 @@ SECTIONS = {
     "startup": startup.run,
     "serving": serving.run,
     "traffic": traffic.run,
+    "loops": loops.run,
     "overload": overload.run,
     "transfer": transfer.run,
     "kernels": gpu_kernels.run,
@@ -47,7 +49,7 @@ def main():
     parser.add_argument(
         "--no-rivals",
         action="store_true",
-        help="leave out the Python server, torch.compile and traffic's rivals",
+        help="leave out the Python server, torch.compile and the rivals of traffic and loops",
     )
     parser.add_argument("--kernel-cache", type=Path, help="a folder that keeps compiled kernels between runs")
     rows = parser.add_argument_group(

@@ -68,6 +68,18 @@ class Client:
             raise RuntimeError(f"POST {path}: {head[:12]!r} {data[:400]!r}")
         return seconds, json.loads(data)
 
+    def timed_stream(self, path, body):
+        """Each bundle that is yielded, with the seconds since the one before."""
+        last = time.perf_counter()
+        self.connection.request("POST", path, json.dumps(body).encode())
+        for line in self.connection.getresponse():
+            now, message = time.perf_counter(), json.loads(line)
+            if "yield" in message:
+                yield now - last, message["yield"]
+            elif "done" not in message:
+                raise RuntimeError(f"POST {path}: {line[:400]!r}")
+            last = now
+
     def time_storing(self, program, store=("out",), spin=True):
         seconds, reply = self.timed_post(f"{self.session}/run", {"program": program, "store": store}, spin)
         assert set(reply) == set(store), f"{program}: {reply}"

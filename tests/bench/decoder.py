@@ -13,28 +13,38 @@ from daemon import Client
 BASE = "llm"
 HEAD, ROTARY_BASE = 64, 500_000.0
 
-START = """
-x = model.embed_tokens.weight[ids]
-angle = k0.shape[0] * 500000.0 ** (arange(32) / -32)
-c = astype(cos(concat([angle, angle])), "bfloat16")
-s = astype(sin(concat([angle, angle])), "bfloat16")
+MODEL = """
+def rotate(x, c, s):
+    return x * c + concat([-x[..., 32:], x[..., :32]], -1) * s
+
+def layer(x, w, cache, c, s):
+    h = rms_norm(x, w.input_layernorm.weight, 1e-5)
+    a = w.self_attn
+    q, k, v = [(h @ p.weight.T).reshape(1, -1, 64) for p in (a.q_proj, a.k_proj, a.v_proj)]
+    cache.k = concat([cache.k, rotate(k, c, s)])
+    cache.v = concat([cache.v, v])
+    mixed = attention(*[t.transpose(1, 0, 2) for t in (rotate(q, c, s), cache.k, cache.v)])
+    x += mixed.reshape(x.shape) @ a.o_proj.weight.T
+    h = rms_norm(x, w.post_attention_layernorm.weight, 1e-5)
+    return x + (silu(h @ w.mlp.gate_proj.weight.T) * (h @ w.mlp.up_proj.weight.T)) @ w.mlp.down_proj.weight.T
+
+def choose(ids):
+    x = model.embed_tokens.weight[ids]
+    angle = len(cache[0].k) * 500000.0 ** (arange(32) / -32)
+    angle = concat([angle, angle])
+    c, s = astype(cos(angle), "bfloat16"), astype(sin(angle), "bfloat16")
+    for w, own in zip(model.layers, cache):
+        x = layer(x, w, own, c, s)
+    return argmax(rms_norm(x, model.norm.weight, 1e-5) @ model.embed_tokens.weight.T)
 """
-LAYER = """
-h = rms_norm(x, L.input_layernorm.weight, 1e-5)
-q = (h @ L.self_attn.q_proj.weight.T).reshape(1, -1, 64)
-k = (h @ L.self_attn.k_proj.weight.T).reshape(1, -1, 64)
-v = (h @ L.self_attn.v_proj.weight.T).reshape(1, -1, 64)
-q = q * c + concat([-q[..., 32:], q[..., :32]], -1) * s
-k = k * c + concat([-k[..., 32:], k[..., :32]], -1) * s
-k{n} = concat([k{n}, k])
-v{n} = concat([v{n}, v])
-a = attention(q.transpose(1, 0, 2), k{n}.transpose(1, 0, 2), v{n}.transpose(1, 0, 2))
-x += a.reshape(x.shape) @ L.self_attn.o_proj.weight.T
-h = rms_norm(x, L.post_attention_layernorm.weight, 1e-5)
-x += (silu(h @ L.mlp.gate_proj.weight.T) * (h @ L.mlp.up_proj.weight.T)) @ L.mlp.down_proj.weight.T
+STEP = """
+token = choose(ids)
 """
-CHOOSE = """
-token = argmax(rms_norm(x, model.norm.weight, 1e-5) @ model.embed_tokens.weight.T)
+GENERATE = """
+for _ in range(count):
+    token = choose(ids)
+    yield token
+    ids = token[None]
 """
 
 
@@ -47,12 +57,7 @@ class Decoder:
 
     @property
     def cache(self) -> list[str]:
-        return [f"{part}{n}" for n in range(self.layers) for part in "kv"]
-
-    @property
-    def program(self) -> str:
-        layers = (LAYER.format(n=n).replace("L.", f"model.layers.{n}.") for n in range(self.layers))
-        return START + "".join(layers) + CHOOSE
+        return [f"cache.{n}.{part}" for n in range(self.layers) for part in "kv"]
 
     @property
     def shapes(self) -> dict[str, list[int]]:
@@ -78,9 +83,15 @@ class Decoder:
             for seed, (name, shape) in enumerate(self.shapes.items()):
                 values = f"random_normal({shape}, {seed}) * {shape[-1] ** -0.5} + {int(len(shape) == 1)}"
                 base.store(**{name: f"astype({values}, 'bfloat16')"})
-            inputs = {"ids": {"dtype": "int32", "shape": [1]}}
-            step = {"program": self.program, "inputs": inputs, "store": self.cache, "outputs": ["token"]}
-            base.json("PUT", f"{base.session}/programs/step", step)
+            ids = {"ids": {"dtype": "int64", "shape": [1]}}
+            for name, text, inputs in ("step", STEP, ids), ("generate", GENERATE, ids | {"count": {}}):
+                program = {
+                    "program": MODEL + text,
+                    "inputs": inputs,
+                    "store": ["cache.*"],
+                    "outputs": ["token"],
+                }
+                base.json("PUT", f"{base.session}/programs/{name}", program)
 
     def admit(self, user: Client, known: int) -> None:
         """Gives the user a session on the base, with random keys and values for so many positions."""
@@ -107,7 +118,7 @@ class Decoder:
             return np.hstack([turned.real, turned.imag])
 
         def attend(user, length, n, q, k, v):
-            keys, values = (user.fetch(f"astype({part}{n}, 'float32')") for part in "kv")
+            keys, values = (user.fetch(f"astype(cache.{n}.{part}, 'float32')") for part in "kv")
             for cache, row in (keys, rotate(k, length - 1)), (values, v):
                 assert len(cache) == length, f"{user.session} has {len(cache)} positions, not {length}"
                 error = np.linalg.norm(cache[-1] - row) / np.linalg.norm(row)
@@ -168,7 +179,7 @@ class Decoder:
                 q, k, v = (
                     (h @ w[f"layers.{n}.self_attn.{p}_proj"].T).view(users, -1, 1, HEAD) for p in "qkv"
                 )
-                keys, values = cache[f"k{n}"], cache[f"v{n}"]
+                keys, values = cache[f"cache.{n}.k"], cache[f"cache.{n}.v"]
                 keys[:, :, known:], values[:, :, known:] = rotate(k), v
                 a = functional.scaled_dot_product_attention(rotate(q), keys, values, enable_gqa=True)
                 x = x + a.reshape(x.shape) @ w[f"layers.{n}.self_attn.o_proj"].T

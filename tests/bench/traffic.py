@@ -10,6 +10,7 @@ import statistics
 import threading
 import time
 from argparse import Namespace
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -75,7 +76,18 @@ def user_of(address: str, number: int) -> Client:
     return Client(address, f"/v1/sessions/{BASE}:{number}")
 
 
-def generate(address: str, number: int, count: int, start, results) -> None:
+def token_by_token(user: Client, tokens: list[int], count: int) -> Iterator[tuple[float, dict]]:
+    for _ in range(count):
+        yield user.timed_post(f"{user.session}/programs/step/run", {"inputs": {"ids": tokens[-1:]}})
+
+
+def as_one_stream(user: Client, tokens: list[int], count: int) -> Iterator[tuple[float, dict]]:
+    return user.timed_stream(
+        f"{user.session}/programs/generate/run", {"inputs": {"ids": tokens, "count": count}}
+    )
+
+
+def generate(way: Callable, address: str, number: int, count: int, start, results) -> None:
     """One user, in a process of its own, so that no user waits for another's Python."""
     try:
         with user_of(address, number) as user:
@@ -83,9 +95,7 @@ def generate(address: str, number: int, count: int, start, results) -> None:
             user.request("GET", user.session)  # to connect
             start.wait()
             began = time.monotonic()
-            for _ in range(count):
-                body = {"inputs": {"ids": tokens[-1:]}}
-                seconds, reply = user.timed_post(f"{user.session}/programs/step/run", body)
+            for seconds, reply in way(user, tokens, count):
                 tokens.append(reply["token"]["data"])
                 times.append(seconds)
             results.put((number, tokens, times, began, time.monotonic()))
@@ -94,11 +104,11 @@ def generate(address: str, number: int, count: int, start, results) -> None:
         results.put(error)
 
 
-def generate_together(address: str, users: int, count: int) -> list[tuple]:
+def generate_together(way: Callable, address: str, users: int, count: int) -> list[tuple]:
     fork = multiprocessing.get_context("fork")
     start, results = fork.Barrier(users), fork.SimpleQueue()
     processes = [
-        fork.Process(target=generate, args=(address, n, count, start, results)) for n in range(users)
+        fork.Process(target=generate, args=(way, address, n, count, start, results)) for n in range(users)
     ]
     for process in processes:
         process.start()
@@ -110,46 +120,58 @@ def generate_together(address: str, users: int, count: int) -> list[tuple]:
     return sorted(outcomes)
 
 
-def decode(options: Namespace, decoder: Decoder, users: int) -> tuple[float, float]:
-    """The median seconds of a token, and all users' tokens a second. Caches average POSITIONS meanwhile."""
-    count = 128 // options.shrink
+def decode(options: Namespace, decoder: Decoder, users: int) -> list[tuple[float, float]]:
+    """By requests and then as streams: a token's median seconds, and all users' tokens a second.
+
+    Caches average POSITIONS meanwhile.
+    """
+    count, figures = 128 // options.shrink, []
     known = [POSITIONS - count // 2 + 7 * (n - users // 2) for n in range(users)]
     with Daemon(options) as daemon, ExitStack() as stack:
         decoder.install(daemon.address)
         clients = [stack.enter_context(user_of(daemon.address, n)) for n in range(users)]
-        for _ in "warming up", "timed":
-            for client, length in zip(clients, known, strict=True):
-                decoder.admit(client, length)
-            _, tokens, times, starts, ends = zip(
-                *generate_together(daemon.address, users, count), strict=True
-            )
-        decoder.verify(clients[::8], tokens[::8], [length + count for length in known[::8]])
-    return float(np.median(times)), users * count / (max(ends) - min(starts))
+        for way in token_by_token, as_one_stream:
+            for _ in "warming up", "timed":
+                for client, length in zip(clients, known, strict=True):
+                    decoder.admit(client, length)
+                _, tokens, times, starts, ends = zip(
+                    *generate_together(way, daemon.address, users, count), strict=True
+                )
+            figures.append((float(np.median(times)), users * count / (max(ends) - min(starts))))
+            decoder.verify(clients[::8], tokens[::8], [length + count for length in known[::8]])
+    return figures
 
 
 def decoder_for(options: Namespace) -> Decoder:
     return Decoder() if options.shrink == 1 else Decoder(layers=2, heads=4, key_heads=2, words=1000)
 
 
+def report_stream(report: Report, streamed: float, rate: float) -> None:
+    report.figure("  as one streaming request for each user", streamed, "tok/s")
+    report.figure("  that over a request for each token", streamed / rate, "times", at_least=1)
+
+
 def one_user(options: Namespace, report: Report) -> None:
     decoder = decoder_for(options)
-    seconds, _ = decode(options, decoder, 1)
+    (seconds, rate), (_, streamed) = decode(options, decoder, 1)
     report.figure(f"a decoder's token at about {POSITIONS} positions: median", seconds * 1000, "ms")
     if has_rivals(options):
         reading = decoder.reading_seconds()
         report.figure("  reading the weights", reading * 1000, "ms")
         report.figure("  tensord over that", seconds / reading, "times", at_most=1.9)
+    report_stream(report, streamed, rate)
 
 
 def many_users(options: Namespace, report: Report) -> None:
     decoder = decoder_for(options)
-    seconds, rate = decode(options, decoder, USERS)
+    (seconds, rate), (_, streamed) = decode(options, decoder, USERS)
     report.figure(f"{USERS} users of that decoder", rate, "tok/s")
     report.figure("  a token: median", seconds * 1000, "ms")
     if has_rivals(options):
         rival = USERS / decoder.rival_seconds(USERS, POSITIONS)
         report.figure("  PyTorch", rival, "tok/s")
         report.figure("  tensord over it", rate / rival, "times", at_least=0.7)
+    report_stream(report, streamed, rate)
 
 
 def appends(options: Namespace, report: Report) -> None:
