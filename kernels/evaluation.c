@@ -73,6 +73,10 @@ static bool carry_result(struct advance *a, const struct result *result, struct 
                                       tensor_type_bytes(&operand->type), a->err);
     }
     const struct kept_tensor *kept = &a->kept[result->kept];
+    const struct plan *plan = &a->e->piece->plan;
+    for (int i = 0; i < plan->patches.count; i++)
+        if (plan->patches.items[i].slices == result->kept)
+            *operand = a->e->request.operands[plan->patches.items[i].operand];
     *operand = (struct operand){
         OPERAND_STORED, operand->type, .may_vary = operand->may_vary, kept->address, kept->room, true, -1};
     *owner = kept->owner;

@@ -69,8 +69,8 @@ static inline bool evaluation_needs_no_device(const struct evaluation *e) {
  * False if it is not one. */
 bool evaluation_give_up_padding(struct evaluation *e);
 
-/* Reads what the piece found, retains what it has kept and is needed, and lets go of it. The yields last
- * until the next advance. */
+/* A patch must have been applied, and its tensor be in the place of its slices. Reads what the piece found,
+ * retains what it has kept and is needed, and lets go of it. The yields last until the next advance. */
 bool evaluation_advance(struct evaluation *e, struct payload payload, const struct kept_tensor *kept,
                         struct error *err);
 

@@ -98,6 +98,7 @@ static bool save(struct saving *s, bool spares_gradients) {
 
 static noreturn void end_at_checkpoint(struct saving *s) {
     for (int i = 0; i < s->carried.count; i++) carry_value(s->m->t, s->carried.items[i]);
+    trace_find_patches(s->m->t);
     end_piece(s->m->t);
 }
 

@@ -7,6 +7,9 @@
 
 /* A smaller tensor is copied sooner than its readers can be waited for. */
 #define SMALLEST_PATCHED (64 * KIB)
+/* Between the pieces of a loop, a patch costs a wait for the device, and perhaps a piece for each round. */
+#define SMALLEST_CARRIED_ON_GPU (8 * MIB)
+#define SMALLEST_CARRIED (256 * KIB)
 enum { LONGEST_CHAIN = 32 };
 
 /* Scatters along one axis, each on the result of the one before, and the first on a stored tensor. */
@@ -95,6 +98,26 @@ static void speak_for(struct trace *t, const struct chain *chain) {
     t->graph.attempt.subject = chain->links[0]->result->op;
 }
 
+static bool is_carried_on(const struct trace *t, int operand) {
+    for (int i = 0; i < t->cut.carries.count; i++)
+        if (t->cut.carries.items[i].from == CARRY_OPERAND && t->cut.carries.items[i].index == operand)
+            return true;
+    return false;
+}
+
+/* The last piece patches the session's tensors, and any other only what an earlier piece made. -1 for none.
+ */
+static int patchable_operand(const struct trace *t, const struct node *node) {
+    int own = program_operand_count(t->request->program);
+    if (t->cut.state &&
+        bytes_of(node) < (graph_compiles_kernels(&t->graph) ? SMALLEST_CARRIED_ON_GPU : SMALLEST_CARRIED))
+        return -1;
+    for (int i = t->cut.state ? own : 0; i < (t->cut.state ? t->operand_count : own); i++)
+        if (t->request->operands[i].kind == OPERAND_STORED && t->operands[i].node == node)
+            return t->latitude->operands[i].is_copied || is_carried_on(t, i) ? -1 : i;
+    return -1;
+}
+
 /* NULL unless the node is the end of a chain that changes at most half of a large tensor. */
 static const struct chain *find_chain(struct trace *t, const struct scattered *const *by_result,
                                       struct node *node) {
@@ -110,10 +133,7 @@ static const struct chain *find_chain(struct trace *t, const struct scattered *c
                    ((double)bytes_of(link->x) / (double)slices + sizeof(int64_t));
     }
     if (!chain.length || 2 * changed > (double)bytes_of(node)) return NULL;
-    while (t->request->operands[chain.operand].kind != OPERAND_STORED ||
-           t->operands[chain.operand].node != node)
-        if (++chain.operand == program_operand_count(t->request->program)) return NULL;
-    if (t->latitude->operands[chain.operand].is_copied) return NULL;
+    if ((chain.operand = patchable_operand(t, node)) < 0) return NULL;
     struct chain *found = TRACE_ARRAY(t, 1, struct chain);
     *found = chain;
     speak_for(t, found);
@@ -155,8 +175,24 @@ static void make_patch(struct trace *t, int result, const struct chain *chain) {
     TRACE_PUSH(t, t->patches, patch);
 }
 
+/* A round that reads what the one before has assigned can patch only if it has a piece to itself. */
+static void unroll_less_for_patches(struct trace *t) {
+    for (int i = 0; t->has_unrolled_freely && !t->latitude->is_revised && i < t->scatters.count; i++) {
+        int operand = patchable_operand(t, t->scatters.items[i].x);
+        if (operand < 0 || trace_patches(t, operand)) continue;
+        t->latitude->unrolling = UNROLL_SELECTING;
+        t->latitude->is_revised = true;
+    }
+}
+
+bool trace_patches(const struct trace *t, int operand) {
+    for (int i = 0; i < t->patches.count; i++)
+        if (t->patches.items[i].operand == operand) return true;
+    return false;
+}
+
 void trace_find_patches(struct trace *t) {
-    if (!t->scatters.count || !program_operand_count(t->request->program)) return;
+    if (!t->scatters.count || !t->operand_count) return;
     t->graph.is_traced = true;
     int count = t->results.count;
     const struct scattered **by_result = TRACE_ARRAY(t, t->graph.nodes.count, const struct scattered *);
@@ -171,7 +207,9 @@ void trace_find_patches(struct trace *t) {
         if (!chains[i]) continue;
         const struct node *root = root_of(chains[i]);
         speak_for(t, chains[i]);
-        if (is_read(chains[i], needed))
+        bool is_copied = is_read(chains[i], needed);
+        if (is_copied && t->cut.state) continue;
+        if (is_copied)
             graph_remark(
                 &t->graph,
                 "the stored tensor '%.60s' is copied whole in each run, which is %zu bytes; its rows "
@@ -182,6 +220,7 @@ void trace_find_patches(struct trace *t) {
         else if (!t->latitude->operands[chains[i]->operand].is_rewritten)
             t->latitude->is_revised = t->latitude->operands[chains[i]->operand].stays = true;
     }
+    if (t->cut.state) unroll_less_for_patches(t);
     t->graph.attempt.subject = NULL;
     t->graph.attempt.at = (struct location){0};
 }

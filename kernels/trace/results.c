@@ -45,19 +45,13 @@ static void keep(struct trace *t, struct traced_result *result) {
     result->keeps = place_deposit(x, place, place);
 }
 
-static bool is_patched(const struct trace *t, int operand) {
-    for (int i = 0; i < t->patches.count; i++)
-        if (t->patches.items[i].operand == operand) return true;
-    return false;
-}
-
 void results_note_rewritten(struct trace *t) {
     if (t->latitude->is_revised) return; /* a patch may yet be found */
     for (int i = 0; i < program_operand_count(t->request->program); i++) {
         const struct operand *operand = &t->request->operands[i];
         struct treatment *treatment = &t->latitude->operands[i];
         if (!operand->stored_as || !treatment->varying || treatment->is_rewritten || treatment->is_appended ||
-            tensor_type_bytes(&operand->type) > LARGEST_PADDED_STORE || is_patched(t, i))
+            tensor_type_bytes(&operand->type) > LARGEST_PADDED_STORE || trace_patches(t, i))
             continue;
         treatment->is_rewritten = true;
         t->latitude->is_revised |=

@@ -158,6 +158,7 @@ struct value trace_scatter(struct trace *t, struct value x, int axis, struct val
                            struct value values, enum scattering how);
 /* Whether such a change of x is worth a place in the trace's `scatters`. */
 bool trace_may_patch(const struct trace *t, const struct node *x, const struct node *result);
+bool trace_patches(const struct trace *t, int operand);
 void trace_find_patches(struct trace *t); /* before planning */
 
 /* movement.c */

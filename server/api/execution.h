@@ -106,7 +106,7 @@ stage_fn execution_finish;                  /* once the last piece has run */
 bool execution_failed(struct execution *x); /* ends a stage with the error that is set */
 
 /* pieces.c */
-stage_fn pieces_begin;
+stage_fn pieces_begin, pieces_advance;
 stage_fn execution_resume;                             /* after a yield */
 stage_fn execution_repeat_piece, execution_next_piece; /* for a rehearsal's end_piece */
 void pieces_release(struct execution *x);              /* the one that has run */
@@ -177,6 +177,9 @@ bool overwrite_keeps_name(const struct execution *x, const struct patch *patch);
 /* Once the last piece has run, and before its operands go. Sets `overwrites` if it has patches. False with
  * the request's error set. */
 bool overwrite_begin(struct execution *x);
+
+/* After any other piece, on a worker: applies its patches to the tensors that are carried, and goes on. */
+stage_fn overwrite_carried;
 
 /* Ends the stage that has made the reply. It applies the patches and commits all the stores, or none. */
 stage_fn overwrite_commit;

@@ -176,7 +176,7 @@ static bool add_piece(struct execution *x) {
     for (int i = 0; i < plan->remarks.count; i++)
         note(e, plan->remarks.items[i].at.line, "%s", plan->remarks.items[i].text);
     note_shared_work(e, plan, 1 / x->req->service->backend->speed.launches);
-    note_copied_patches(x, plan);
+    if (evaluation_is_at_end(&x->evaluation)) note_copied_patches(x, plan);
     e->carried_bytes += stores_new_bytes(x);
     e->memory_bytes = GREATER(e->memory_bytes, e->carried_bytes + plan_region_start(plan, REGION_OPERAND, 1));
     if (evaluation_is_at_end(&x->evaluation)) e->batches = note_obstacles(x, plan);

@@ -79,6 +79,28 @@ static bool copy_target(struct request *req, struct overwrite *o) {
     return ok && write_slices(o, copy, &req->err);
 }
 
+bool overwrite_carried(struct request *req) {
+    struct execution *x = req->state;
+    const struct plan *plan = &x->evaluation.piece->plan;
+    for (const struct patch *patch = plan->patches.items; patch < plan->patches.items + plan->patches.count;
+         patch++) {
+        struct tensor **kept = &x->job.kept[patch->slices], **indices = &x->job.kept[patch->indices];
+        if (!*indices) continue; /* it was applied before a wait for memory */
+        struct tensor *old = tensor_retain(x->evaluation.owners[patch->operand - x->operand_count]);
+        size_t to_copy = gate_is_clear(old) ? 0 : tensor_type_bytes(&old->type);
+        if (to_copy > req->purse.reserved)
+            return tensor_release(old), request_then_with_memory(req, to_copy, overwrite_carried);
+        struct overwrite o = {kept, *kept, *indices};
+        *kept = old;
+        bool ok = to_copy ? copy_target(req, &o) : write_slices(&o, old, &req->err);
+        tensor_release(o.slices);
+        tensor_release(*indices);
+        *indices = NULL;
+        if (!ok) return true;
+    }
+    return pieces_advance(req);
+}
+
 static bool make_copies(struct request *req) {
     EACH_OVERWRITE (o, ((struct execution *)req->state)->overwrites)
         if (o->way == TO_BE_COPIED && !(request_goes_on(req) && copy_target(req, o))) return true;

@@ -55,10 +55,18 @@ static bool pass_on_yield(struct execution *x) {
 }
 
 bool execution_next_piece(struct request *req) {
+    const struct execution *x = req->state;
+    return x->evaluation.piece->plan.patches.count ? request_then(req, overwrite_carried, true)
+                                                   : pieces_advance(req);
+}
+
+bool pieces_advance(struct request *req) {
     struct execution *x = req->state;
     struct kept_tensor *kept = piece_array(x, (size_t)x->job.kept_count, sizeof *kept);
     for (int i = 0; kept && i < x->job.kept_count; i++)
-        kept[i] = (struct kept_tensor){x->job.kept[i]->address, tensor_room(x->job.kept[i]), x->job.kept[i]};
+        if (x->job.kept[i])
+            kept[i] =
+                (struct kept_tensor){x->job.kept[i]->address, tensor_room(x->job.kept[i]), x->job.kept[i]};
     if (!kept || !evaluation_advance(&x->evaluation, execution_payload(x), kept, &req->err)) return true;
     pieces_release(x);
     return x->evaluation.yield_count && x->form->take_yield ? pass_on_yield(x) : execution_resume(req);
