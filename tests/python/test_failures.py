@@ -111,6 +111,7 @@ class FromAStandIn(unittest.TestCase):
 
     def test_nothing_else_is_retried(self):
         cut = {"Content-Type": "application/x-safetensors"}
+        lines, first = {"Content-Type": "application/x-ndjson"}, b'{"yield":{}}\n'
         for label, reply, code in [
             ("timeout", problem(503, "timeout"), "timeout"),
             ("unavailable", problem(503, "unavailable"), "unavailable"),
@@ -119,6 +120,9 @@ class FromAStandIn(unittest.TestCase):
             ("a redirect", (307, {"Location": "/elsewhere"}, b""), "bad_reply"),
             ("another service", (200, {"Content-Type": "text/html"}, b"<h1>Hello</h1>"), "bad_reply"),
             ("an empty success", (200, {}, b""), "bad_reply"),
+            ("another stream", (200, lines, b'{"yield":[1]}\n'), "bad_reply"),
+            ("a stream with no end", (200, lines, first), "connection_failed"),
+            ("a cut stream", (200, lines | {"Content-Length": 99}, first), "connection_failed"),
             ("a hang-up", None, "connection_failed"),
             ("a cut reply", (200, cut | {"Content-Length": 99}, b"x"), "connection_failed"),
             ("a cut large reply", (200, cut | {"Content-Length": 1 << 20}, b"x"), "connection_failed"),

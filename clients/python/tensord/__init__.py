@@ -10,16 +10,21 @@ from ._client import Client
 from ._errors import ConnectionFailed, Error
 from ._explanation import Explanation, Step
 from ._formats import TensorType
+from ._job import Job, JobStatus
 from ._session import Program, Session
+from ._stream import Stream
 
 __all__ = [
     "Client",
     "ConnectionFailed",
     "Error",
     "Explanation",
+    "Job",
+    "JobStatus",
     "Program",
     "RemoteArray",
     "Session",
     "Step",
+    "Stream",
     "TensorType",
 ]

@@ -8,7 +8,20 @@ import numpy as np
 from ._array import RemoteArray
 from ._errors import pointing_at_faults
 from ._explanation import Explanation, read_explanation
-from ._formats import Array, as_array, dtype_name, encode, to_json, type_as_json, without_bom
+from ._formats import (
+    JSON_LINES,
+    SAFETENSORS,
+    Array,
+    as_array,
+    decode,
+    dtype_name,
+    encode,
+    to_json,
+    type_as_json,
+    without_bom,
+)
+from ._reply import Reply
+from ._stream import Stream
 from ._transport import Body, Transport, segment
 
 Names: TypeAlias = str | Sequence[str]
@@ -83,11 +96,29 @@ class Caller:
         `store` has the variables to keep in the session, or maps them to the names to keep them under.
         `outputs` has those to send back: by default, what the last statement assigns and is not stored.
         With `batch=False` the request runs alone, and so gives the same bits each time.
+        What the program yields is dropped.
         """
         program = program_text(program)
         request = {"program": program, **call_options(store, outputs, batch)}
         with pointing_at_faults(program):
             return self._run("/run", request, merge_inputs(inputs, named))
+
+    def stream(
+        self,
+        program: str,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        outputs: Names | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> Stream:
+        """Like `run`, but returns at the program's first `yield`, with an iterator over all of them."""
+        program = program_text(program)
+        request = {"program": program, **call_options(store, outputs, batch)}
+        with pointing_at_faults(program):
+            return Stream(self._begin("/run", request, merge_inputs(inputs, named)), program)
 
     def explain(
         self,
@@ -121,11 +152,20 @@ class Caller:
         if isinstance(tensors := given.get("tensors"), list | tuple):
             given["tensors"] = [self._as_json(tensor) for tensor in tensors]
         data, arrays = self._split(given)
-        return self._post(f"/ops/{segment(name)}", data | call_options(store, None, batch), arrays)
+        body = body_of(data | call_options(store, None, batch), arrays)
+        return self._transport.arrays("POST", f"{self._path}/ops/{segment(name)}", body)
+
+    def _body(self, request: dict[str, Any], inputs: Mapping[str, object]) -> Body:
+        request["inputs"], arrays = self._split(inputs)
+        return body_of(request, arrays)
+
+    def _begin(self, route: str, request: dict[str, Any], inputs: Mapping[str, object]) -> Reply:
+        body = self._body(request, inputs)
+        return self._transport.request("POST", self._path + route, body, SAFETENSORS, JSON_LINES)
 
     def _run(self, route: str, request: dict[str, Any], inputs: Mapping[str, object]) -> dict[str, Array]:
-        request["inputs"], arrays = self._split(inputs)
-        return self._post(route, request, arrays)
+        reply = self._begin(route, request, inputs)
+        return Stream(reply, "").result() if reply.media_type == JSON_LINES else decode(reply.content())
 
     def _explain(
         self, route: str, request: dict[str, Any], inputs: Mapping[str, object], profile: bool
@@ -163,6 +203,3 @@ class Caller:
 
     def _name_of(self, array: RemoteArray) -> str:
         raise TypeError(f"{array!r} can be an input only in its own session")
-
-    def _post(self, route: str, request: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Array]:
-        return self._transport.arrays("POST", self._path + route, body_of(request, arrays))

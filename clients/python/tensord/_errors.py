@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 
 class Error(Exception):
@@ -37,6 +38,13 @@ class ConnectionFailed(Error):
     """No whole reply came. Unlike after the daemon's own errors, the request may have stored its results."""
 
 
+def read_problem(
+    problem: Mapping[str, Any], request_id: str | None = None, status: int | None = None
+) -> Error:
+    place = problem.get("line"), problem.get("column")
+    return Error(problem["code"], problem["detail"], status or problem["status"], *place, request_id)
+
+
 @contextlib.contextmanager
 def pointing_at_faults(program: str) -> Iterator[None]:
     """Has an error's traceback show the program's faulty line, with a caret under the place."""
@@ -44,7 +52,7 @@ def pointing_at_faults(program: str) -> Iterator[None]:
         yield
     except Error as error:
         lines = re.split(r"\r\n|\r|\n", program)
-        if error.line and error.column and error.line <= len(lines):
+        if program and error.line and error.column and error.line <= len(lines):
             line = lines[error.line - 1]
             indent = re.sub(r"[^\t]", " ", line[: error.column - 1])
             error.add_note(f"    {line}\n    {indent}^")

@@ -1,4 +1,4 @@
-"""Arrays to and from safetensors, the one binary format that this client parses."""
+"""Arrays to and from safetensors, and from the JSON in which programs yield them."""
 
 import json
 import math
@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[Any]
 Pieces: TypeAlias = list[bytes | memoryview]
 
 SAFETENSORS = "application/x-safetensors"
+JSON_LINES = "application/x-ndjson"
 NPZ = "application/x-npz"
 
 _CODES = {
@@ -36,6 +37,16 @@ class TensorType(NamedTuple):
 
 def read_types(bundle: Mapping[str, Any]) -> dict[str, TensorType]:
     return {name: TensorType(tensor["dtype"], tuple(tensor["shape"])) for name, tensor in bundle.items()}
+
+
+def read_bundle(bundle: Mapping[str, Any]) -> dict[str, Array]:
+    """The same arrays as `decode` gives, so none of those that were only stored."""
+    arrays = {}
+    for name, tensor in bundle.items():
+        if "data" in tensor:
+            dtype = "float32" if tensor["dtype"] == "bfloat16" else tensor["dtype"]
+            arrays[name] = np.array(tensor["data"], dtype).reshape(tensor["shape"])  # it reads "NaN" too
+    return arrays
 
 
 def dtype_name(dtype: DTypeLike) -> str:

@@ -1,4 +1,4 @@
-"""Sessions, with their tensors and stored programs."""
+"""Sessions, with their tensors, stored programs and jobs."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -23,6 +23,8 @@ from ._formats import (
     to_json,
     type_as_json,
 )
+from ._job import Job, JobStatus, read_status
+from ._stream import Stream
 from ._transport import Transport, segment
 
 Declaration: TypeAlias = tuple[DTypeLike, Sequence[int]] | None
@@ -159,6 +161,37 @@ class Session(Caller):
         """The names of its own stored programs."""
         return [item["name"] for item in self._transport.json("GET", f"{self._path}/programs")["programs"]]
 
+    def start_job(
+        self,
+        name: str,
+        program: str,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        outputs: Names | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> Job:
+        """Like `run`, but returns at once. The job keeps its name, and its result, until it is deleted."""
+        program = program_text(program)
+        request = {"program": program, **call_options(store, outputs, batch)}
+        with pointing_at_faults(program):
+            return self._start_job(name, request, merge_inputs(inputs, named))
+
+    def job(self, name: str) -> Job:
+        """The job of that name. This sends no request."""
+        return Job(self._transport, self._path, name)
+
+    def jobs(self) -> list[JobStatus]:
+        """The status of each of its jobs, oldest first."""
+        return [read_status(report) for report in self._transport.json("GET", f"{self._path}/jobs")["jobs"]]
+
+    def _start_job(self, name: str, request: dict[str, Any], inputs: Mapping[str, object]) -> Job:
+        job = Job(self._transport, self._path, name, request.get("program", ""))
+        self._transport.json("PUT", job._path, self._body(request, inputs))
+        return job
+
     def _name_of(self, array: RemoteArray) -> str:
         return stored_name(self, array)
 
@@ -190,6 +223,33 @@ class Program:
         """Like `Session.run`. A `store` replaces the one that the program was stored with."""
         options = call_options(store, None, batch)
         return self.session._run(f"{self._route}/run", options, merge_inputs(inputs, named))
+
+    def stream(
+        self,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> Stream:
+        """Like `Session.stream`."""
+        options = call_options(store, None, batch)
+        return Stream(self.session._begin(f"{self._route}/run", options, merge_inputs(inputs, named)), "")
+
+    def start_job(
+        self,
+        name: str,
+        /,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        store: Store | None = None,
+        batch: bool = True,
+        **named: object,
+    ) -> Job:
+        """Like `Session.start_job`. `name` is the job's."""
+        request = {"stored": self.name, **call_options(store, None, batch)}
+        return self.session._start_job(name, request, merge_inputs(inputs, named))
 
     def explain(
         self,

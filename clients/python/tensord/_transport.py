@@ -9,16 +9,14 @@ import time
 from typing import Any, BinaryIO, TypeAlias
 from urllib.parse import quote
 
-import numpy as np
 import urllib3
 
-from ._errors import ConnectionFailed, Error
 from ._formats import SAFETENSORS, Array, Pieces, decode, to_json, without_bom
+from ._reply import BLOCK_BYTES, Reply, connection_failed
 
 Body: TypeAlias = bytes | Pieces | BinaryIO
 
 JSON = "application/json"
-_BLOCK_BYTES = 256 * 1024
 _IDLE_CONNECTIONS = 256
 _LONGEST_WAIT_SECONDS = 30
 
@@ -44,6 +42,7 @@ class Transport:
         self._prefix = (parts.path or "").rstrip("/")
         self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.timeout = timeout
         self._retries = retries
         self._make_pool = functools.partial(
             urllib3.connection_from_url,
@@ -51,7 +50,7 @@ class Transport:
             timeout=timeout,
             retries=False,
             maxsize=_IDLE_CONNECTIONS,
-            blocksize=_BLOCK_BYTES,
+            blocksize=BLOCK_BYTES,
             **({"ca_certs": ca_file} if parts.scheme == "https" else {}),
         )
         self._pools: dict[int, urllib3.HTTPConnectionPool] = {}
@@ -61,37 +60,36 @@ class Transport:
             self._pools.popitem()[1].close()
 
     def json(self, method: str, path: str, body: Body | dict[str, Any] | None = None) -> Any:
-        reply = self._request(method, path, to_json(body).encode() if isinstance(body, dict) else body, JSON)
+        body = to_json(body).encode() if isinstance(body, dict) else body
+        reply = self.request(method, path, body, JSON).content()
         return json.loads(str(reply, "utf-8")) if reply else None
 
     def arrays(self, method: str, path: str, body: Body | None = None) -> dict[str, Array]:
-        return decode(self._request(method, path, body, SAFETENSORS))
+        return decode(self.request(method, path, body, SAFETENSORS).content())
 
     def file(self, path: str, media_type: str) -> memoryview:
-        return self._request("GET", path, None, media_type)
+        return self.request("GET", path, None, media_type).content()
+
+    def request(self, method: str, path: str, body: Body | None, *accepted: str) -> Reply:
+        """A successful reply in one of those media types, with its body unread."""
+        retries = self._retries
+        while (reply := self._send(method, path, body, ", ".join(accepted))).status >= 300:
+            error = reply.error()
+            if error.code != "overloaded" or retries <= 0:
+                raise error
+            retries -= 1
+            time.sleep(_seconds_to_wait(reply))
+        if reply.status != 204 and reply.media_type not in accepted:
+            reply.close()
+            raise reply.strange()
+        return reply
 
     def _pool(self) -> urllib3.HTTPConnectionPool:
         """A forked child must not use its parent's sockets, or each could read the other's replies."""
         process = os.getpid()
         return self._pools.get(process) or self._pools.setdefault(process, self._make_pool())
 
-    def _request(self, method: str, path: str, body: Body | None, accept: str) -> memoryview:
-        retries = self._retries
-        while True:
-            reply, content = self._exchange(method, path, body, accept)
-            if reply.status < 300:
-                if reply.status != 204 and not reply.headers.get("Content-Type", "").startswith(accept):
-                    raise Error("bad_reply", f"{self.url} does not answer as tensord", reply.status)
-                return content
-            error = _read_error(reply, content)
-            if error.code != "overloaded" or retries <= 0:
-                raise error
-            retries -= 1
-            time.sleep(_seconds_to_wait(reply))
-
-    def _exchange(
-        self, method: str, path: str, body: Body | None, accept: str
-    ) -> tuple[urllib3.BaseHTTPResponse, memoryview]:
+    def _send(self, method: str, path: str, body: Body | None, accept: str) -> Reply:
         headers = {**self._headers, "Accept": accept}
         if isinstance(body, bytes):
             headers["Content-Type"] = JSON
@@ -99,7 +97,7 @@ class Transport:
             body, length = _measure(body)
             headers |= {"Content-Type": SAFETENSORS, "Content-Length": str(length)}
         try:
-            reply = self._pool().urlopen(
+            response = self._pool().urlopen(
                 method,
                 self._prefix + path,
                 body,  # type: ignore[arg-type]  # urllib3 sends memoryviews too
@@ -108,46 +106,21 @@ class Transport:
                 assert_same_host=False,
                 preload_content=False,
             )
-            return reply, _read_content(reply)
         except urllib3.exceptions.HTTPError as error:
-            cause = error.__cause__ or error
-            raise ConnectionFailed("connection_failed", f"no reply from {self.url}: {cause}") from error
+            raise connection_failed(self.url, error) from error
+        return Reply(self.url, response)
 
 
 def _measure(body: Pieces | BinaryIO) -> tuple[Body, int]:
     if isinstance(body, list):
         length = sum(map(len, body))
-        return (b"".join(body) if length <= _BLOCK_BYTES else body), length
+        return (b"".join(body) if length <= BLOCK_BYTES else body), length
     length = body.seek(0, os.SEEK_END)
     body.seek(0)
     return body, length
 
 
-def _read_content(reply: urllib3.BaseHTTPResponse) -> memoryview:
-    """Writable, so that arrays can be views of it. A large reply is never held twice."""
-    length = reply.length_remaining
-    if length is None or length <= _BLOCK_BYTES:
-        return memoryview(bytearray(reply.read()))
-    content = np.empty(length, np.uint8).data
-    filled = 0
-    for block in reply.stream(_BLOCK_BYTES):
-        content[filled : filled + len(block)] = block
-        filled += len(block)
-    return content
-
-
-def _read_error(reply: urllib3.BaseHTTPResponse, content: memoryview) -> Error:
-    request_id = reply.headers.get("X-Request-Id")
-    try:
-        problem = json.loads(bytes(content))
-        place = problem.get("line"), problem.get("column")
-        return Error(problem["code"], problem["detail"], reply.status, *place, request_id)
-    except (ValueError, KeyError, AttributeError):  # a proxy's page, perhaps
-        detail = f"HTTP {reply.status} {reply.reason}: {bytes(content[:200])!r}"
-        return Error("bad_reply", detail, reply.status, request_id=request_id)
-
-
-def _seconds_to_wait(reply: urllib3.BaseHTTPResponse) -> float:
+def _seconds_to_wait(reply: Reply) -> float:
     """A little more than was asked, so that clients that were refused together come back apart."""
     asked = reply.headers.get("Retry-After", "")
     return min((int(asked) if asked.isdecimal() else 1) * random.uniform(1, 1.25), _LONGEST_WAIT_SECONDS)
