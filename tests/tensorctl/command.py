@@ -28,13 +28,15 @@ class StandIn(http.server.BaseHTTPRequestHandler):
 
     do_GET = do_PUT = do_POST = do_DELETE = handle_any
 
-    def reply(self, body, status=200, length=None, batch_size=None):
+    def reply(self, body, status=200, length=None, batch_size=None, media_type=None):
         """With a length that is more than the body's, the reply is cut short."""
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(length or len(body)))
         if batch_size:
             self.send_header("Tensord-Batch-Size", str(batch_size))
+        if media_type:
+            self.send_header("Content-Type", media_type)
         self.end_headers()
         self.wfile.write(body)
         self.close_connection = bool(length)

@@ -329,6 +329,56 @@ static void a_save_that_did_not_load_gives_a_warning(void **state) {
     tensord_client_destroy(client);
 }
 
+struct hearing {
+    int64_t count, last, most;
+};
+
+static bool hear(void *context, const tensord_bundle *values) {
+    struct hearing *hearing = context;
+    hearing->last = *(const int64_t *)tensord_bundle_find(values, "i")->data;
+    return ++hearing->count < hearing->most;
+}
+
+static tensord_call *count_to(const char *n) {
+    tensord_call *call = tensord_call_program("for i in range(n):\n  yield i\ntotal = n * 10");
+    tensord_call_add_json(call, "n", n);
+    return call;
+}
+
+static void a_stream_is_heard_dropped_or_cancelled(void **state) {
+    (void)state;
+    struct tensord_tensor total = {"total", "int64", .data = &(int64_t){30}, sizeof(int64_t)};
+    struct hearing all = {.most = 9}, two = {.most = 2};
+    tensord_call *brief = count_to("3"), *endless = count_to("1000000000000");
+    expect_only(tensord_stream(client, NULL, brief, hear, &all), total);
+    assert_true(all.count == 3 && all.last == 2);
+    expect_error("cancelled", tensord_stream(client, "s", endless, hear, &two), "cancelled", 0, "callback");
+    assert_int_equal(two.count, 2);
+    expect_only(run_once(brief), total);
+    tensord_call_destroy(endless);
+}
+
+static void a_job_is_waited_for_and_outlives_a_cancelled_wait(void **state) {
+    (void)state;
+    struct tensord_tensor total = {"total", "int64", .data = &(int64_t){30}, sizeof(int64_t)};
+    struct hearing all = {.most = 9}, one = {.most = 1};
+    tensord_call *brief = count_to("3"), *endless = count_to("1000000000000"), *op = tensord_call_op("relu");
+    assert_true(tensord_job_start(client, "s", "brief", brief));
+    assert_true(tensord_job_wait(client, "s", "brief", hear, &all));
+    assert_int_equal(all.last, 2);
+    expect_only(tensord_job_result(client, "s", "brief"), total);
+
+    assert_true(tensord_job_start(client, "s", "endless", endless));
+    expect_error("cancelled", tensord_job_wait(client, "s", "endless", hear, &one), "cancelled", 0, "");
+    expect_error("running", tensord_job_result(client, "s", "endless"), "conflict", 409, "not ended");
+    assert_true(tensord_job_delete(client, "s", "endless"));
+    expect_error("gone", tensord_job_wait(client, "s", "endless", NULL, NULL), "not_found", 404, "");
+    expect_error("an op", tensord_job_start(client, "s", "op", op), "invalid_call", 0, "cannot be a job");
+    tensord_call_destroy(brief);
+    tensord_call_destroy(endless);
+    tensord_call_destroy(op);
+}
+
 #define SESSION_TEST(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int main(void) {
@@ -343,6 +393,8 @@ int main(void) {
         SESSION_TEST(a_session_sees_its_base),
         SESSION_TEST(files_stream_with_progress_and_can_be_cancelled),
         SESSION_TEST(threads_share_a_call),
+        SESSION_TEST(a_stream_is_heard_dropped_or_cancelled),
+        SESSION_TEST(a_job_is_waited_for_and_outlives_a_cancelled_wait),
         cmocka_unit_test_teardown(a_key_chooses_the_tenant, stop),
         STATE_TEST(a_save_that_did_not_load_gives_a_warning),
     };

@@ -52,7 +52,7 @@ struct tensord_error {
      * and "no_memory". After those that follow a send, the daemon may or may not have done what was asked. */
     const char *code;
     const char *detail; /* for people; printable ASCII */
-    int status;         /* of the HTTP reply, or 0 without one */
+    int status;         /* of the HTTP reply or the stream's error, or 0 without one */
     int line, column;   /* in the program, from 1, with columns in bytes; or 0 */
 };
 
@@ -154,8 +154,17 @@ void tensord_call_add_store(tensord_call *call, const char *name, const char *va
 /* With false, the call runs alone, and so gives the same bits each time. */
 void tensord_call_set_batch(tensord_call *call, bool batch);
 
-/* Returns the outputs. `session` may be NULL if the call uses nothing stored. */
+/* Returns the outputs, and drops any yields. `session` may be NULL if the call uses nothing stored. */
 tensord_bundle *tensord_run(tensord_client *client, const char *session, const tensord_call *call);
+
+/* Called on the requesting thread with what a program has yielded, which lasts until it returns. Returning
+ * false fails the request as "cancelled". It must not use the client. */
+typedef bool tensord_yielded(void *context, const tensord_bundle *values);
+
+/* Like tensord_run, and calls `yielded` for each yield as it comes. Cancelling stops the program with nothing
+ * stored, unless it has already ended. */
+tensord_bundle *tensord_stream(tensord_client *client, const char *session, const tensord_call *call,
+                               tensord_yielded *yielded, void *context);
 
 /* Returns the plan of a program or a stored one, as JSON that the caller frees with free(). Nothing is
  * stored. A JSON input may be only a type, as in "{\"dtype\": \"float32\", \"shape\": [8, 3]}". With
@@ -167,6 +176,24 @@ char *tensord_explain(tensord_client *client, const char *session, const tensord
 bool tensord_program_put(tensord_client *client, const char *session, const char *name,
                          const tensord_call *program);
 bool tensord_program_delete(tensord_client *client, const char *session, const char *name);
+
+/* ---- Jobs ---- */
+
+/* Starts a program or a stored one, which then needs no connection. The name is taken until it is deleted. */
+bool tensord_job_start(tensord_client *client, const char *session, const char *name,
+                       const tensord_call *call);
+
+/* Returns true once the job has ended, well or not. The client's timeout bounds the whole wait, and a wait
+ * that fails leaves the job running. `yielded` may be NULL. It hears the job's progress when that has
+ * changed, up to five times a second, so it may miss yields, but not the last. */
+bool tensord_job_wait(tensord_client *client, const char *session, const char *name, tensord_yielded *yielded,
+                      void *context);
+
+/* Returns the outputs, or fails with the job's error. Before its end that is a "conflict". */
+tensord_bundle *tensord_job_result(tensord_client *client, const char *session, const char *name);
+
+/* Stops it with nothing stored, or frees its result. */
+bool tensord_job_delete(tensord_client *client, const char *session, const char *name);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

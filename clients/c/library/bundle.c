@@ -1,5 +1,6 @@
 #include "clients/c/library/bundle.h"
 
+#include "proto/json_tensor.h"
 #include "proto/names.h"
 #include "proto/safetensors.h"
 
@@ -92,17 +93,38 @@ static bool add_listed(tensord_bundle *bundle, const struct document *list, cons
            shape_check(&type.shape, err) && add(bundle, name, &type, NULL, err);
 }
 
-static bool read_list(tensord_bundle *bundle, struct error *err) {
+static bool add_with_data(tensord_bundle *bundle, const struct document *document, const char *name,
+                          json_t *value, struct error *err) {
+    struct json_tensor tensor;
+    if (json_is_object(value) && !json_object_get(value, "data")) return true;
+    if (!json_tensor_read(document, value, &tensor, err)) return false;
+    if (tensor.type.dtype == DT_NONE)
+        return error_set(err, ERR_INVALID_REQUEST, "'%.80s' has no dtype", name);
+    void *data = arena_array(&bundle->arena, tensor_type_bytes(&tensor.type), 1);
+    if (!data) return error_no_memory(err);
+    return span_store(tensor.data, (struct reading){tensor.type.dtype}, data, err) &&
+           add(bundle, name, &tensor.type, data, err);
+}
+
+static bool add_members(tensord_bundle *bundle, const struct document *document, json_t *object,
+                        enum bundle_form form, struct error *err) {
+    if (!json_is_object(object)) return error_set(err, ERR_INVALID_REQUEST, "it is not a JSON object");
+    const char *name;
+    json_t *value;
+    bool ok = reserve(bundle, json_object_size(object), err);
+    json_object_foreach (object, name, value)
+        ok = ok && (form == BUNDLE_LIST ? add_listed : add_with_data)(bundle, document, name, value, err);
+    return ok;
+}
+
+static bool read_json(tensord_bundle *bundle, enum bundle_form form, struct error *err) {
     const struct text *bytes = &bundle->bytes;
     if (!bytes->length || *json_skip_space(bytes->data) != '{')
         return error_set(err, ERR_INVALID_REQUEST, "it is not a JSON object");
-    struct document list;
-    const char *name;
-    json_t *value;
-    bool ok = document_parse_within(&list, bytes->data, bytes->length, MAX_OWN_HEADER, err) &&
-              reserve(bundle, json_object_size(list.root), err);
-    json_object_foreach (list.root, name, value) ok = ok && add_listed(bundle, &list, name, value, err);
-    document_clear(&list);
+    struct document document;
+    bool ok = document_parse_within(&document, bytes->data, bytes->length, MAX_OWN_HEADER, err) &&
+              add_members(bundle, &document, document.root, form, err);
+    document_clear(&document);
     text_clear(&bundle->bytes);
     return ok;
 }
@@ -112,9 +134,29 @@ tensord_bundle *bundle_take(struct text *bytes, enum bundle_form form, struct er
     if (!bundle) return text_clear(bytes), (void)error_no_memory(err), NULL;
     bundle->bytes = *bytes;
     *bytes = (struct text){0};
-    if ((form == BUNDLE_LIST ? read_list : read_safetensors)(bundle, err)) return bundle;
+    if (form == BUNDLE_SAFETENSORS ? read_safetensors(bundle, err) : read_json(bundle, form, err))
+        return bundle;
     tensord_bundle_destroy(bundle);
     return NULL;
+}
+
+tensord_bundle *bundle_of_json(const struct document *document, json_t *object, struct error *err) {
+    tensord_bundle *bundle = host_zalloc(1, sizeof *bundle);
+    if (bundle ? add_members(bundle, document, object, BUNDLE_JSON, err) : error_no_memory(err))
+        return bundle;
+    tensord_bundle_destroy(bundle);
+    return NULL;
+}
+
+static bool tensor_equal(const struct tensord_tensor *a, const struct tensord_tensor *b) {
+    return !strcmp(a->name, b->name) && !strcmp(a->dtype, b->dtype) && a->rank == b->rank &&
+           !memcmp(a->shape, b->shape, sizeof a->shape) && !memcmp(a->data, b->data, a->bytes);
+}
+
+bool bundle_equal(const tensord_bundle *a, const tensord_bundle *b) {
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++) equal = tensor_equal(&a->tensors[i], &b->tensors[i]);
+    return equal;
 }
 
 size_t tensord_bundle_count(const tensord_bundle *bundle) {

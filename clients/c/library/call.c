@@ -157,10 +157,11 @@ static void add_member(struct text *out, const char *start, const struct text *i
     if (items->length) text_printf(out, "%s%s%s%s", out->length > 1 ? "," : "", start, items->data, end);
 }
 
-static void write_request(struct text *out, const tensord_call *call) {
+static void write_request(struct text *out, const tensord_call *call, const char *stored) {
     bool is_op = call->kind == CALL_OP;
     text_put(out, "{");
     if (call->alone) text_put(out, "\"batch\":false");
+    if (stored) text_printf(out, "%s\"stored\":", call->alone ? "," : ""), put_string(out, stored);
     add_member(out, "\"program\":", &call->program, "");
     add_member(out, is_op ? "" : "\"inputs\":{", &call->inputs, is_op ? "" : "}");
     add_member(out, "\"outputs\":[", &call->outputs, "]");
@@ -168,10 +169,11 @@ static void write_request(struct text *out, const tensord_call *call) {
     text_put(out, "}");
 }
 
-/* With tensors, the JSON becomes a string in their metadata. */
-static bool write_body(struct body *body, const tensord_call *call, struct failure *failure) {
+/* With tensors, the JSON becomes a string in their metadata. `stored` is a program to name in it, or NULL. */
+static bool write_body(struct body *body, const tensord_call *call, const char *stored,
+                       struct failure *failure) {
     *body = (struct body){.media_type = "application/json"};
-    write_request(&body->head, call);
+    write_request(&body->head, call, stored);
     if (body->head.failed || call->tensors.failed) return failure_no_memory(failure);
     if (!call->tensors.length) return true;
     struct text metadata = {0};
@@ -187,16 +189,20 @@ static bool write_body(struct body *body, const tensord_call *call, struct failu
     return ok;
 }
 
+static bool check_call(tensord_client *client, const tensord_call *call) {
+    if (!call) return failure_no_memory(&client->failure);
+    return is_sound(call) || failure_set(&client->failure, call->failure.code, "%s", call->failure.detail);
+}
+
 static bool to_exchange(tensord_client *client, const char *session, const tensord_call *call,
                         const struct call_routes *routes, struct exchange *x) {
-    if (!call) return failure_no_memory(&client->failure);
-    if (!is_sound(call)) return failure_set(&client->failure, call->failure.code, "%s", call->failure.detail);
+    if (!check_call(client, call)) return false;
     if (!routes[call->kind].alone)
         return failure_set(&client->failure, INVALID_CALL,
                            "an op call cannot be explained; write it as a program");
     *x = (struct exchange){"POST", session ? routes[call->kind].in_session : routes[call->kind].alone,
                            session, call->name};
-    if (write_body(&x->body, call, &client->failure)) return true;
+    if (write_body(&x->body, call, NULL, &client->failure)) return true;
     exchange_clear(x);
     return false;
 }
@@ -206,6 +212,16 @@ bool call_to_exchange(tensord_client *client, const char *session, const tensord
     if (!to_exchange(client, session, call, run_routes, x)) return false;
     x->format = format;
     return true;
+}
+
+bool call_to_job(tensord_client *client, const tensord_call *call, struct exchange *x) {
+    if (!check_call(client, call)) return false;
+    if (call->kind == CALL_OP)
+        return failure_set(&client->failure, INVALID_CALL,
+                           "an op call cannot be a job; write it as a program");
+    if (write_body(&x->body, call, call->name, &client->failure)) return true;
+    exchange_clear(x);
+    return false;
 }
 
 bool call_to_explanation(tensord_client *client, const char *session, const tensord_call *call, bool profile,

@@ -10,6 +10,7 @@ struct transfer {
     struct exchange *exchange;
     off_t file_start;
     int file_errno;
+    bool stream_failed; /* and has told the client why */
     char message[CURL_ERROR_SIZE];
 };
 
@@ -55,6 +56,7 @@ static bool add_header(struct exchange *x, const char *start, const char *value)
 bool exchange_prepare(tensord_client *client, struct exchange *x) {
     return write_url(client, x) &&
            ((!x->body.head.failed && add_header(x, "Content-Type:", x->body.media_type) &&
+             (!x->accept || add_header(x, "Accept:", x->accept)) &&
              (!client->key || add_header(x, "Authorization: Bearer", client->key))) ||
             failure_no_memory(&client->failure));
 }
@@ -97,6 +99,11 @@ static size_t take(char *bytes, size_t size, size_t count, void *context) {
     struct exchange *x = t->exchange;
     size_t length = size * count;
     bool is_success = reply_status(t->client->curl) / 100 == 2;
+    if (is_success && !x->wants_all_text && reply_is_stream(t->client->curl)) {
+        x->is_stream = true;
+        t->stream_failed = !stream_take(&x->reply, bytes, length, x->listener, &t->client->failure);
+        return t->stream_failed ? 0 : length;
+    }
     if (is_success && x->sink) {
         if (fwrite(bytes, 1, length, x->sink) == length) return length;
         t->file_errno = errno ? errno : EIO;
@@ -150,7 +157,9 @@ static bool carry_out(tensord_client *client, struct exchange *x) {
     CURLcode result = perform(&t);
     long status = reply_status(client->curl);
     curl_easy_reset(client->curl); /* it keeps the connection */
-    if (!result && x->sink && fflush(x->sink)) t.file_errno = errno;
+    if (t.stream_failed || (!result && x->is_stream && !stream_conclude(&x->reply, failure))) return false;
+    if (!result && x->sink && ((x->is_stream && fputs(x->reply.data, x->sink) < 0) || fflush(x->sink)))
+        t.file_errno = errno;
     if (t.file_errno)
         return failure_set(failure, FILE_FAILED, "cannot %s the file: %s", x->sink ? "write" : "read",
                            strerror(t.file_errno));
@@ -168,6 +177,7 @@ bool exchange_send(tensord_client *client, struct exchange *x) {
 
 char *exchange_for_text(tensord_client *client, struct exchange *x) {
     char *text = NULL;
+    x->wants_all_text = true;
     text_put(&x->reply, "");
     if (carry_out(client, x)) {
         text = x->reply.data;
@@ -180,8 +190,8 @@ char *exchange_for_text(tensord_client *client, struct exchange *x) {
 tensord_bundle *exchange_for_bundle(tensord_client *client, struct exchange *x, enum bundle_form form) {
     tensord_bundle *bundle = NULL;
     struct error err;
-    if (carry_out(client, x) && !(bundle = bundle_take(&x->reply, form, &err)))
-        failure_from_error(&client->failure, BAD_REPLY, "the reply is not tensord's", &err);
+    if (carry_out(client, x) && !(bundle = bundle_take(&x->reply, x->is_stream ? BUNDLE_JSON : form, &err)))
+        failure_from_error(&client->failure, BAD_REPLY, NOT_TENSORDS, &err);
     exchange_clear(x);
     return bundle;
 }

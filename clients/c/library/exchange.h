@@ -4,6 +4,7 @@
 #include "clients/c/library/body.h"
 #include "clients/c/library/bundle.h"
 #include "clients/c/library/client.h"
+#include "clients/c/library/stream.h"
 
 #define SESSION_ROUTE "/v1/sessions/{session}"
 #define TENSOR_ROUTE SESSION_ROUTE "/tensors/{tensor}"
@@ -17,9 +18,12 @@ struct exchange {
     const char *query;
     const char *format; /* of the reply; it takes the place of a query */
     struct body body;
+    const char *accept;
     bool is_upload; /* progress counts the body, and not the reply */
     FILE *sink;     /* takes a successful reply in place of `reply` */
     struct text reply;
+    struct listener listener; /* hears a stream's yields, which are not kept unless all text is wanted */
+    bool is_stream, wants_all_text;
 
     struct text url; /* from here on, set by exchange_prepare */
     struct curl_slist *headers;

@@ -29,16 +29,16 @@ void failure_from_error(struct failure *failure, const char *code, const char *s
 void failure_from_reply(struct failure *failure, long status, const struct text *body) {
     json_t *problem = json_loadb(body->data, body->length, 0, NULL);
     const char *code, *detail;
-    int line = 0, column = 0;
-    if (json_unpack(problem, "{ss ss s?i s?i}", "code", &code, "detail", &detail, "line", &line, "column",
-                    &column)) {
+    int line = 0, column = 0, own_status = 0;
+    if (json_unpack(problem, "{ss ss s?i s?i s?i}", "code", &code, "detail", &detail, "line", &line, "column",
+                    &column, "status", &own_status)) {
         failure_format(failure, BAD_REPLY,
                        "the reply has status %ld and is not tensord's; check the URL and any proxy", status);
     } else {
         failure_format(failure, code, "%s", detail);
         if (line > 0 && column > 0) failure->error.line = line, failure->error.column = column;
     }
-    failure->error.status = (int)status;
+    failure->error.status = status < 300 && own_status ? own_status : (int)status;
     json_decref(problem);
 }
 

@@ -15,6 +15,8 @@
 #define CANCELLED "cancelled"
 #define NO_MEMORY "no_memory"
 
+#define NOT_TENSORDS "the reply is not tensord's"
+
 enum { MAX_CODE = 48 };
 
 struct failure {
@@ -32,7 +34,7 @@ void failure_format(struct failure *failure, const char *code, const char *forma
 void failure_from_error(struct failure *failure, const char *code, const char *subject,
                         const struct error *err);
 
-/* From a reply whose status is not a success. */
+/* From a problem in JSON. Its own status counts if the reply's is a success, as a stream's is. */
 void failure_from_reply(struct failure *failure, long status, const struct text *body);
 
 /* From a transfer that did not finish. `message` is libcurl's, and may be empty. */

@@ -73,7 +73,7 @@ char *tensord_session_create_temporary_on(tensord_client *client, const char *ba
     if (name) {
         memcpy(reply, name, strlen(name) + 1); /* it came out of that text, so it fits */
     } else {
-        failure_format(&client->failure, BAD_REPLY, "the reply is not tensord's: it names no session");
+        failure_format(&client->failure, BAD_REPLY, NOT_TENSORDS ": it names no session");
         free(reply);
         reply = NULL;
     }
@@ -133,8 +133,15 @@ bool tensord_get_file(tensord_client *client, const char *session, const char *n
 }
 
 tensord_bundle *tensord_run(tensord_client *client, const char *session, const tensord_call *call) {
+    return tensord_stream(client, session, call, NULL, NULL);
+}
+
+tensord_bundle *tensord_stream(tensord_client *client, const char *session, const tensord_call *call,
+                               tensord_yielded *yielded, void *context) {
     struct exchange x;
-    if (!call_to_exchange(client, session, call, "safetensors", &x)) return NULL;
+    if (!call_to_exchange(client, session, call, NULL, &x)) return NULL;
+    x.accept = "application/x-safetensors, " JSON_LINES;
+    x.listener = (struct listener){yielded, context};
     return exchange_for_bundle(client, &x, BUNDLE_SAFETENSORS);
 }
 

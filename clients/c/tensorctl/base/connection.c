@@ -33,8 +33,7 @@ void connection_open(struct invocation *in, double default_timeout) {
 json_t *reply_take_object(char *text) {
     json_t *reply = json_loads(text, 0, NULL);
     free(text);
-    if (!json_is_object(reply))
-        fail(STATUS_BROKEN, BAD_REPLY ": the reply is not tensord's: it is not a JSON object");
+    if (!json_is_object(reply)) fail(STATUS_BROKEN, BAD_REPLY ": " NOT_TENSORDS ": it is not a JSON object");
     return reply;
 }
 

@@ -11,7 +11,7 @@
     X(REFUSED, 1, "The daemon refused the request, or a check or load failed") \
     X(USAGE, 2, "The command line is wrong")                                   \
     X(UNREACHABLE, 3, "No connection, or no reply in time")                    \
-    X(NOT_FOUND, 4, "No such session, tensor, stored program or op")           \
+    X(NOT_FOUND, 4, "No such session, tensor, stored program, job or op")      \
     X(DENIED, 5, "The key is missing or wrong, or the request is forbidden")   \
     X(BUSY, 6, "The daemon is busy, starting or stopping; try again")          \
     X(BROKEN, 7, "A fault or a lack of room, in the daemon or here")           \

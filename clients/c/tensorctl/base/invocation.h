@@ -9,6 +9,7 @@
     X(FILE, "file", 'f', "FILE", NULL, "Read the program from a file, or with - from stdin")                \
     X(STORED, "stored", 0, "NAME", NULL, "Take a stored program, in place of a program's text")             \
     X(PROFILE, "profile", 0, NULL, NULL, "Run it too, and time each step")                                  \
+    X(FOLLOW, "follow", 0, NULL, NULL, "Follow the job to its end, and print its outputs")                  \
     X(OUTPUT, "output", 'o', "VARIABLE", NULL, "Send this back; repeat it, or use commas")                  \
     X(STORE, "store", 0, "[VARIABLE=]NAME", NULL, "Keep a result in the session; repeat it, or use commas") \
     X(NO_BATCH, "no-batch", 0, NULL, NULL, "Run alone, for the same bits each time")                        \
@@ -18,7 +19,7 @@
     X(AS, "as", 0, "DTYPE", NULL, "Convert the tensor, or a bundle's floats")                               \
     X(DTYPE, "dtype", 0, "DTYPE", NULL, "The dtype of raw elements, or of plain JSON data")                 \
     X(SHAPE, "shape", 0, "SHAPE", NULL, "The shape of raw elements, as in 2,3")                             \
-    X(QUIET, "quiet", 'q', NULL, NULL, "Show no progress bar")                                              \
+    X(QUIET, "quiet", 'q', NULL, NULL, "Show no progress")                                                  \
     X(BASE, "base", 0, "NAME", NULL, "The session whose tensors and programs it sees too; '' for none")     \
     X(TTL, "ttl", 0, "SECONDS", NULL, "Idle time after which the session goes; 0 for never")                \
     X(MEMORY_LIMIT, "memory-limit", 0, "SIZE", NULL,                                                        \

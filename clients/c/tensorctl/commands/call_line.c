@@ -57,6 +57,12 @@ struct call_line call_line_of_stored(struct invocation *in) {
     return with_flags(in, (struct call_line){tensord_call_stored(name), .stored_name = name});
 }
 
+struct call_line call_line_of_program_or_stored(struct invocation *in) {
+    if (!flag_is_given(in, FLAG_STORED)) return call_line_of_program(in);
+    if (flag_is_given(in, FLAG_FILE)) fail(STATUS_USAGE, "give either --stored or --file");
+    return call_line_of_stored(in);
+}
+
 void call_line_fail(const struct invocation *in, const struct call_line *line) {
     if (!line->stored_name || !tensord_last_error(in->client)->line) fail_request(in->client, line->program);
     struct failure first = in->client->failure; /* the text is worth a try, but not a second error */

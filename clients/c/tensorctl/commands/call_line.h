@@ -13,6 +13,7 @@ struct call_line {
 struct call_line call_line_of_program(struct invocation *in);
 struct call_line call_line_of_op(struct invocation *in);
 struct call_line call_line_of_stored(struct invocation *in);
+struct call_line call_line_of_program_or_stored(struct invocation *in); /* as --stored says */
 
 /* Ends the command with the client's error, and shows its place in the program. */
 noreturn void call_line_fail(const struct invocation *in, const struct call_line *line);

@@ -1,39 +1,48 @@
 /* run, op and call. */
 #include "clients/c/library/call.h"
-#include "clients/c/tensorctl/base/files.h"
-#include "clients/c/tensorctl/commands/call_line.h"
 #include "clients/c/tensorctl/commands/commands.h"
 #include "clients/c/tensorctl/commands/inputs.h"
-#include "clients/c/tensorctl/print/progress.h"
-#include "clients/c/tensorctl/print/tensors.h"
+#include "clients/c/tensorctl/commands/outputs.h"
+#include "clients/c/tensorctl/print/bar.h"
+#include "clients/c/tensorctl/print/following.h"
 
-static void write_outputs(struct invocation *in, const struct call_line *line, const char *path) {
-    struct exchange x;
-    if (!call_to_exchange(in->client, line->session, line->call, file_format(in, path), &x))
-        call_line_fail(in, line);
-    x.sink = output_open(path);
-    progress_start(in, path);
-    bool ok = exchange_send(in->client, &x);
-    progress_end(in);
-    if (!ok) call_line_fail(in, line);
-    output_commit(x.sink, path);
+#include <unistd.h>
+
+struct viewer {
+    struct tensor_style style;
+    struct following following;
+    bool shares_terminal;
+};
+
+static bool print_yield(void *context, const tensord_bundle *values) {
+    struct viewer *viewer = context;
+    if (viewer->shares_terminal) bar_erase();
+    following_note(&viewer->following, values);
+    tensors_print_yield(values, &viewer->style);
+    if (fflush(stdout)) bar_erase(), fail_file("write", "stdout");
+    viewer->style.always_named = true; /* or the outputs could pass for a yield's */
+    return true;
 }
 
-static void print_outputs(struct invocation *in, const struct call_line *line) {
-    struct tensor_style style = tensors_style(in);
-    if (flag_is_given(in, FLAG_FORMAT)) fail(STATUS_USAGE, "--format needs --to FILE, or --to - for stdout");
-    tensord_bundle *outputs = tensord_run(in->client, line->session, line->call);
-    if (!outputs) call_line_fail(in, line);
-    tensors_print(outputs, &style);
-    tensord_bundle_destroy(outputs);
+static void print_yields_and_outputs(struct invocation *in, const struct call_line *line,
+                                     struct tensor_style style) {
+    struct viewer viewer = {style, .shares_terminal = isatty(STDOUT_FILENO)};
+    following_begin(&viewer.following, in, line->stored_name ? line->stored_name : "run");
+    tensord_bundle *outputs = tensord_stream(in->client, line->session, line->call, print_yield, &viewer);
+    following_end(&viewer.following, in);
+    outputs_print_take(in, line, outputs, &viewer.style);
 }
 
 static enum status run(struct invocation *in, struct call_line line) {
     inputs_add(in, line.call);
-    if (flag_is_given(in, FLAG_TO))
-        write_outputs(in, &line, flag_text(in, FLAG_TO));
+    struct destination destination = destination_open(in);
+    struct exchange x;
+    if (!destination.path)
+        print_yields_and_outputs(in, &line, destination.style);
+    else if (call_to_exchange(in->client, line.session, line.call, destination.format, &x))
+        outputs_download(in, &line, &x, &destination);
     else
-        print_outputs(in, &line);
+        call_line_fail(in, &line);
     tensord_call_destroy(line.call);
     return STATUS_OK;
 }

@@ -11,18 +11,21 @@
     "An input is NAME=JSON, NAME=WORD for a stored tensor or a dtype, NAME=@FILE for npy, safetensors or\n" \
     "JSON, or @FILE for all the tensors in a safetensors file. A FILE of - is stdin."
 
+#define BAR "On a terminal, a bar fills as a yielded scalar named progress goes from 0 to 1."
+
 static const char load_notes[] =
     "One request is sent first, to check it and to warm the daemon's caches. With --rate, latency counts from\n"
     "when a request was due, so it includes any wait for a connection. Replies come as JSON, or in --format.\n"
     "Ctrl-C prints the figures so far. The status is 1 if any request failed or was left unfinished.\n\n" INPUTS;
 
 const struct command commands[] = {
-    {"run", "[PROGRAM] [INPUT...]", "Run a program, and print its outputs", run_program, 0, ANY,
-     RUNNING | PROGRAM,
+    {"run", "[PROGRAM] [INPUT...]", "Run a program, and print what it yields and its outputs", run_program, 0,
+     ANY, RUNNING | PROGRAM,
      "tensorctl run 'softmax(x)' x='[1,2,3]'\n"
      "tensorctl run -s demo 'h = relu(db @ q); best = argmax(h)' q='[1,2]' --store h\n"
      "echo 'x * 2' | tensorctl run - x=@db.npy --to twice.npy",
-     "The program is the first word, or comes from -f, or with - or no word from stdin.\n" INPUTS},
+     "The program is the first word, or comes from -f, or with - or no word from stdin.\n"
+     "Each yield is printed as it comes, and Ctrl-C stops the program.\n" BAR "\n" INPUTS},
     {"op", "OP [INPUT...]", "Call one op, and print its outputs", run_op, 1, ANY, RUNNING,
      "tensorctl op topk x='[3,9,1,7]' k=2\n"
      "tensorctl op -s demo sum x=db axis=0 --store totals",
@@ -79,6 +82,21 @@ const struct command commands[] = {
      "tensorctl programs get -s demo search"},
     {"programs delete", "NAME...", "Delete stored programs", delete_programs, 1, ANY, TAKES(SESSION),
      "tensorctl programs delete -s demo search"},
+    {"jobs list", "", "List a session's jobs", list_jobs, 0, 0, TAKES(SESSION) | TAKES(JSON),
+     "tensorctl jobs -s demo"},
+    {"jobs start", "NAME [PROGRAM] [INPUT...]", "Start a run that needs no connection", start_job, 1, ANY,
+     RUNNING | PROGRAM | TAKES(STORED) | TAKES(FOLLOW),
+     "tensorctl jobs start -s demo grow 'db = db * 2' --store db\n"
+     "tensorctl jobs start -s demo best --stored search q='[1,2]' k=2 --follow",
+     "The program comes as it does for run, unless --stored names one.\n" INPUTS},
+    {"jobs get", "NAME", "Print a job's state, what it last yielded, and its error", get_job, 1, 1,
+     TAKES(SESSION) | PRINTING, "tensorctl jobs get -s demo grow"},
+    {"jobs follow", "NAME", "Show a job's progress until it ends, and print its outputs", follow_job, 1, 1,
+     TAKES(SESSION) | PRINTING | TAKES(TO) | TAKES(FORMAT) | TAKES(QUIET),
+     "tensorctl jobs follow -s demo best --to best.npz",
+     "Progress goes to stderr. After Ctrl-C or --timeout the job goes on.\n" BAR},
+    {"jobs delete", "NAME...", "Stop jobs with nothing stored, or free their results", delete_jobs, 1, ANY,
+     TAKES(SESSION), "tensorctl jobs delete -s demo grow best"},
     {"ops", "[OP]", "List the ops, or describe one", show_ops, 0, 1, TAKES(JSON),
      "tensorctl ops | grep -i largest\ntensorctl ops topk"},
     {"load run", "[PROGRAM] [INPUT...]", "Load-test a program", load_program, 0, ANY, LOADING | PROGRAM,

@@ -6,9 +6,8 @@
 #include "clients/c/tensorctl/print/line.h"
 
 enum status explain_program(struct invocation *in) {
-    bool is_stored = flag_is_given(in, FLAG_STORED), profile = flag_is_given(in, FLAG_PROFILE);
-    if (is_stored && flag_is_given(in, FLAG_FILE)) fail(STATUS_USAGE, "give either --stored or --file");
-    struct call_line line = is_stored ? call_line_of_stored(in) : call_line_of_program(in);
+    bool profile = flag_is_given(in, FLAG_PROFILE);
+    struct call_line line = call_line_of_program_or_stored(in);
     inputs_add_with_types(in, line.call);
     char *reply = tensord_explain(in->client, line.session, line.call, profile);
     if (!reply) call_line_fail(in, &line);

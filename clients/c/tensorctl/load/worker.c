@@ -21,7 +21,7 @@ struct slot {
     bool is_busy;
     double due_at;
     uint64_t batch_size;
-    struct text problem;
+    struct text ending; /* a refusal's body, or a stream's last line */
 };
 
 struct worker {
@@ -51,8 +51,12 @@ static size_t take_header(char *line, size_t size, size_t count, void *context) 
 
 static size_t take_body(char *bytes, size_t size, size_t count, void *context) {
     struct slot *slot = context;
+    struct failure failure;
     if (reply_status(slot->curl) / 100 != 2)
-        text_append(&slot->problem, bytes, LESSER(size * count, MAX_PROBLEM_BYTES - slot->problem.length));
+        text_append(&slot->ending, bytes, LESSER(size * count, MAX_PROBLEM_BYTES - slot->ending.length));
+    else if (reply_is_stream(slot->curl) &&
+             !stream_take(&slot->ending, bytes, size * count, (struct listener){0}, &failure))
+        fail_memory();
     return size * count;
 }
 
@@ -142,26 +146,28 @@ static void send_due(struct worker *w, double now) {
         w->idle = slot->next_idle;
         slot->is_busy = true;
         slot->due_at = due_at;
-        slot->batch_size = slot->problem.length = 0;
+        slot->batch_size = slot->ending.length = 0;
         check(curl_multi_add_handle(w->multi, slot->curl));
     }
 }
 
-static void record(struct worker *w, const struct slot *slot, CURLcode result) {
+static bool has_succeeded(struct slot *slot, CURLcode result, struct failure *failure) {
     long status = reply_status(slot->curl);
+    if (status >= 300) return failure_from_reply(failure, status, &slot->ending), false;
+    if (result || status < 200) return failure_from_curl(failure, result, ""), false;
+    return !reply_is_stream(slot->curl) || stream_conclude(&slot->ending, failure);
+}
+
+static void record(struct worker *w, struct slot *slot, CURLcode result) {
+    struct failure failure;
     tally_add_latency(&w->tally, clock_now() - slot->due_at, 1);
-    if (!result && status / 100 == 2) {
-        w->tally.succeeded++;
-        w->tally.batch_sum += slot->batch_size;
-        w->tally.batch_count += slot->batch_size > 0;
+    if (!has_succeeded(slot, result, &failure)) {
+        tally_add_error(&w->tally, failure.code, 1);
         return;
     }
-    struct failure failure;
-    if (status >= 300)
-        failure_from_reply(&failure, status, &slot->problem);
-    else
-        failure_from_curl(&failure, result, "");
-    tally_add_error(&w->tally, failure.code, 1);
+    w->tally.succeeded++;
+    w->tally.batch_sum += slot->batch_size;
+    w->tally.batch_count += slot->batch_size > 0;
 }
 
 /* Lets libcurl work on a socket, and takes back the slots whose requests ended. */
@@ -259,7 +265,7 @@ double worker_finish(struct worker *w, struct tally *total) {
     tally_merge(total, &w->tally);
     for (int i = 0; i < w->slot_count; i++) {
         curl_easy_cleanup(w->slots[i].curl);
-        text_clear(&w->slots[i].problem);
+        text_clear(&w->slots[i].ending);
     }
     curl_multi_cleanup(w->multi);
     close(w->timer);

@@ -1,4 +1,4 @@
-/* A bar on stderr for the client's requests, if that is a terminal and there is no --quiet. */
+/* A bar on stderr for a transfer, if that is a terminal and there is no --quiet. */
 #pragma once
 
 #include "clients/c/tensorctl/base/invocation.h"

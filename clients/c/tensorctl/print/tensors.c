@@ -2,6 +2,7 @@
 #include "clients/c/tensorctl/print/tensors.h"
 
 #include "clients/c/library/bundle.h"
+#include "clients/c/tensorctl/print/element.h"
 #include "clients/c/tensorctl/print/line.h"
 #include "clients/c/tensorctl/print/table.h"
 #include "proto/json_tensor.h"
@@ -47,6 +48,45 @@ void tensors_print(const tensord_bundle *bundle, const struct tensor_style *styl
             printf("%s: %s %s\n", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape));
         array_print(&type, tensor->data, &style->array);
     }
+}
+
+struct text tensors_in_brief(const tensord_bundle *bundle) {
+    struct text brief = {0};
+    const struct tensord_tensor *tensor;
+    for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
+        struct tensor_type type = type_of(tensor);
+        char value[MAX_ELEMENT_TEXT];
+        text_printf(&brief, "%s%s=", i ? " " : "", tensor->name);
+        if (tensor->rank) {
+            text_printf(&brief, "%s%s", tensor->dtype, SHAPE_TEXT(&type.shape));
+        } else {
+            element_write_alone(value, type.dtype, tensor->data);
+            text_put(&brief, value);
+        }
+    }
+    return brief;
+}
+
+double tensors_scalar_value(const struct tensord_tensor *scalar) {
+    enum dtype dtype = type_of(scalar).dtype;
+    struct number number = number_load(dtype, scalar->data);
+    return dtype_table[dtype].kind == KIND_FLOAT ? number.real : (double)number.whole;
+}
+
+static bool has_only_scalars(const tensord_bundle *bundle) {
+    for (size_t i = 0; i < tensord_bundle_count(bundle); i++)
+        if (tensord_bundle_at(bundle, i)->rank) return false;
+    return true;
+}
+
+void tensors_print_yield(const tensord_bundle *bundle, const struct tensor_style *style) {
+    if (style->json || !has_only_scalars(bundle)) {
+        tensors_print(bundle, &(struct tensor_style){style->json, .always_named = true, style->array});
+        return;
+    }
+    struct text line = tensors_in_brief(bundle);
+    puts(string_of(&line));
+    text_clear(&line);
 }
 
 void tensors_print_list(const tensord_bundle *bundle) {
