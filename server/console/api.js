@@ -1,9 +1,10 @@
 // Requests to the daemon that served the page, and the key that they carry.
 import { size } from "./format.js";
-import { readSafetensors } from "./tensor.js";
+import { readBundle, readSafetensors } from "./tensor.js";
 
 const KEY_ITEM = "tensord-key";
 const POLL_TIMEOUT_MS = 5000;
+const JSON_LINES = "application/x-ndjson";
 const LARGEST_REPLY = 256 * 1024 * 1024;
 
 export const key = {
@@ -30,7 +31,7 @@ function unreachable() {
 }
 
 async function request(path, options) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+  const headers = { ...options.headers, ...(key.get() && { Authorization: `Bearer ${key.get()}` }) };
   const reply = await fetch(urlOf(path), { ...options, headers, cache: "no-store" }).catch(unreachable);
   if (reply.ok) return reply;
   const fields = await reply.json().catch(() => null);
@@ -42,16 +43,48 @@ export async function getText(path) {
   return reply.text().catch(unreachable);
 }
 
-export const getJson = async (path) => JSON.parse(await getText(path));
+/** An integer that a double would round stays as its digits, in a string. Looking for those is slow. */
+function parseExactly(text) {
+  const keepDigits = (_, value, { source } = {}) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && source ? source : value;
+  return /[:,[]-?\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
+}
 
-export async function postForJson(path, body) {
-  const reply = await request(path, { method: "POST", body });
+export const getJson = async (path) => parseExactly(await getText(path));
+
+export const remove = (path) => request(path, { method: "DELETE" });
+
+export async function sendForJson(method, path, body, signal) {
+  const reply = await request(path, { method, body, signal });
   return reply.json().catch(unreachable);
 }
 
-/** With a body, a POST. A binary reply keeps 64-bit integers exact and large results quick. */
-export async function fetchTensors(path, body) {
-  const reply = await request(`${path}?format=safetensors`, body ? { method: "POST", body } : {});
+async function* linesOf(reply) {
+  const [reader, decoder] = [reply.body.getReader(), new TextDecoder()];
+  for (let rest = "", read; !(read = await reader.read().catch(unreachable)).done; ) {
+    const lines = decoder.decode(read.value, { stream: true }).split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop();
+    yield* lines;
+  }
+}
+
+async function readStream(reply, onYield) {
+  let last = {};
+  for await (const line of linesOf(reply)) {
+    last = parseExactly(line);
+    if (last.yield) onYield(readBundle(last.yield));
+  }
+  if (last.error) throw new Problem(last.error);
+  return last.done ? readBundle(last.done) : unreachable();
+}
+
+/** A binary reply keeps large results quick, but a program that yields replies in lines. */
+export async function fetchTensors(path, { onYield, ...options } = {}) {
+  const headers = { Accept: `application/x-safetensors, ${JSON_LINES}` };
+  const reply = await request(path, { ...options, headers });
+  if (reply.headers.get("Content-Type") === JSON_LINES)
+    return { tensors: await readStream(reply, onYield), headers: reply.headers };
   const bytes = Number(reply.headers.get("Content-Length"));
   if (bytes > LARGEST_REPLY) {
     await reply.body.cancel();

@@ -22,4 +22,16 @@ height = cos(k * hypot(x - 0.5, y)) + cos(k * hypot(x + 0.5, y))`,
 slope = grad(sum(gelu(x)), x)`,
     inputs: "",
   },
+  Training: {
+    program: `x = linspace(-3, 3, 200)
+waves = cos(x[:, None] * arange(40) / 4 + arange(40))
+w = zeros(40)
+for step in range(steps):
+    loss = mean((waves @ w - abs(x)) ** 2)
+    w -= rate * grad(loss, w)
+    if step % 100 == 0:
+        yield step, loss
+fit = stack([waves @ w, abs(x)])`,
+    inputs: '{"steps": 10000, "rate": 0.0002}',
+  },
 };

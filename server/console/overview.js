@@ -16,6 +16,8 @@ const WATCHING = new Set([
   "/v1/info",
   "/v1/sessions",
   "/v1/sessions/{session}/tensors",
+  "/v1/sessions/{session}/jobs",
+  "/v1/sessions/{session}/jobs/{job}",
   "/v2/health/live",
   "/v2/health/ready",
 ]);

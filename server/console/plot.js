@@ -8,7 +8,7 @@ const MOST_LINES = 6;
 const MOST_DOTS = 40;
 
 /** Runs of points, broken where nothing is finite. A long series keeps each stretch's extremes. */
-function strokesOf(count, share) {
+function strokesOf(count, share, along) {
   const strokes = [[]];
   const stretch = Math.ceil(count / SIDE);
   for (let first = 0; first < count; first += stretch) {
@@ -19,7 +19,7 @@ function strokesOf(count, share) {
       low = Math.min(low, height);
       high = Math.max(high, height);
     }
-    const x = SIDE * (count > 1 ? first / (count - 1) : 0.5);
+    const x = SIDE * (count > 1 ? (along(first) - along(0)) / (along(count - 1) - along(0)) : 0.5);
     const point = (height) => `${x.toFixed(1)} ${(SIDE * (1 - height)).toFixed(1)}`;
     if (low > high) strokes.push([]);
     else strokes.at(-1).push(...new Set([point(low), point(high)]));
@@ -27,10 +27,10 @@ function strokesOf(count, share) {
   return strokes.filter((stroke) => stroke.length);
 }
 
-/** Each series maps a position below `count` to a height from 0 to 1. */
-export function lines(count, series, label) {
+/** Each series maps a position below `count` to a height from 0 to 1. `along` spaces the positions. */
+export function lines(count, series, label, along = (i) => i) {
   const groups = series.map((share, nth) => {
-    const strokes = strokesOf(count, share);
+    const strokes = strokesOf(count, share, along);
     const dots = strokes.filter((stroke) => count <= MOST_DOTS || stroke.length === 1).flat();
     return svgElement(
       "g",
@@ -59,8 +59,13 @@ function levelsAround(low, high) {
   return levels.length > 1 && levels.every(Number.isFinite) ? levels : [...new Set([high, low])];
 }
 
-/** Each row is a line. */
-export function linePlot(matrix) {
+function ticksAcross({ name, at }, count) {
+  const [first, last] = [at(0), at(count - 1)].map((place) => grouped(place));
+  return ticks("across", count > 1 ? [first, name, last].filter(Boolean) : [`${name} ${first}`.trim()]);
+}
+
+/** Each row is a line. `across` names the other axis, and gives each column a rising place on it. */
+export function linePlot(matrix, across = { name: "", at: (column) => column }) {
   const rows = Array.from({ length: Math.min(matrix.rows, MOST_LINES) }, (_, row) => row);
   const { low, high, notFinite, isEmpty } = rangeOf({ ...matrix, rows: rows.length });
   if (isEmpty) return [note("There is no finite value to plot.")];
@@ -68,11 +73,11 @@ export function linePlot(matrix) {
   const levels = levelsAround(low, high);
   const share = scaleOf(levels.at(-1), levels[0]);
   const series = rows.map((row) => (column) => share(matrix.at(row, column)));
-  const drawing = lines(matrix.columns, series, `Line plot of values from ${low} to ${high}`);
+  const drawing = lines(matrix.columns, series, `Line plot of values from ${low} to ${high}`, across.at);
   const plot = element("div", { class: "plot" }, drawing);
   plot.style.setProperty("--steps", Math.max(levels.length - 1, 2));
   const labels = levels.map((level) => tick(level, high - low));
-  const parts = [ticks("down", labels), plot, indexTicks("across", matrix.columns)];
+  const parts = [ticks("down", labels), plot, ticksAcross(across, matrix.columns)];
   const chart = element("figure", { class: "chart" }, ...parts);
 
   const legend = element("div", { class: "legend" });

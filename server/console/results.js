@@ -1,5 +1,5 @@
 // The card that shows what a request gave: its tensors, its plan or its error.
-import { byId, element, note, positionField } from "./dom.js";
+import { byId, element, note, positionField, setChildren, setText } from "./dom.js";
 import { grouped, typeText } from "./format.js";
 import { heatMap } from "./heatmap.js";
 import { planOf, totalsOf } from "./plan.js";
@@ -19,7 +19,7 @@ function fittingView({ isVector, rows, columns }) {
   return rows <= 6 ? "Line" : "Heat map";
 }
 
-function resultOf(tensor) {
+export function resultOf(tensor) {
   const title = element("h3", {}, tensor.name, " ", element("span", { class: "quiet" }, typeText(tensor)));
   const heading = element("div", { class: "heading" }, title);
   const result = (...parts) =>
@@ -55,32 +55,41 @@ function resultOf(tensor) {
   return result(element("div", { class: "positions" }, ...fields), view);
 }
 
-function show(title, remark, parts) {
+export function showParts(title, remark, parts) {
   byId("outcome").hidden = false;
-  byId("outcome-title").textContent = title;
-  byId("outcome-note").textContent = remark;
-  byId("results").replaceChildren(...parts);
+  setText(byId("outcome-title"), title);
+  setText(byId("outcome-note"), remark);
+  setChildren(byId("results"), parts);
 }
 
 export const revealOutcome = () => byId("outcome").scrollIntoView({ block: "nearest" });
 
-export function showTensors(title, remark, tensors) {
+export function partsOfTensors(tensors) {
   const parts = tensors.slice(0, MOST_RESULTS).map(resultOf);
   if (tensors.length > MOST_RESULTS)
     parts.push(note(`${grouped(tensors.length - MOST_RESULTS)} more are not shown.`));
-  show(title, remark, parts.length ? parts : [note("It ran, and sent nothing back.")]);
+  return parts.length ? parts : [note("It ran, and sent nothing back.")];
 }
 
+export const showTensors = (title, remark, tensors) => showParts(title, remark, partsOfTensors(tensors));
+
 export const showPlan = (explanation, program) =>
-  show("Plan", totalsOf(explanation), planOf(explanation, program));
+  showParts("Plan", totalsOf(explanation), planOf(explanation, program));
 
 /** With the program that was sent, a fault in it is shown under a caret. */
-export function showProblem({ code = "", message, line, column }, program = "") {
+export function partsOfProblem({ message, line, column }, program = "") {
   const parts = [element("p", { class: "notice", role: "alert" }, message)];
   const faulty = program.split("\n")[line - 1];
   if (faulty !== undefined) {
     const indent = faulty.slice(0, column - 1).replace(/[^\t]/g, " ");
     parts.push(element("pre", { class: "fault" }, `${faulty}\n${indent}`, element("b", {}, "^")));
   }
-  show("Error", line ? `${code} at line ${line}, column ${column}` : code, parts);
+  return parts;
+}
+
+/** `earlier` is what stays above it. */
+export function showProblem(problem, program, earlier = []) {
+  const { code = "", line, column } = problem;
+  const remark = line ? `${code} at line ${line}, column ${column}` : code;
+  showParts("Error", remark, [...earlier, ...partsOfProblem(problem, program)]);
 }

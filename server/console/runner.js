@@ -1,14 +1,18 @@
-// The form that runs or explains a program.
-import { fetchTensors, postForJson } from "./api.js";
+// The form that runs a program, explains it, or starts it as a job.
+import { fetchTensors, sendForJson } from "./api.js";
 import { callOf, curlCommand } from "./call.js";
+import { announceChange } from "./changes.js";
 import { byId, element, setChildren, setText } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
 import { grouped } from "./format.js";
-import { revealOutcome, showPlan, showProblem, showTensors } from "./results.js";
-import { reloadTensors } from "./sessions.js";
+import { startJob } from "./jobs.js";
+import { partsOfTensors, revealOutcome, showParts, showPlan, showProblem } from "./results.js";
+import { Trace } from "./trace.js";
 
 const FIELDS = ["program", "inputs", "session", "outputs", "store"];
 const COPIED_FOR_MS = 1500;
+
+let stopper = null; // of the last request
 
 const readFields = () => Object.fromEntries(FIELDS.map((name) => [name, byId(name).value]));
 
@@ -33,36 +37,49 @@ async function copyCommand({ target }) {
   setTimeout(() => (target.textContent = "Copy"), COPIED_FOR_MS);
 }
 
-async function run(fields) {
+async function run(fields, signal, trace) {
   const { path, body } = callOf(fields);
+  const onYield = (values) => {
+    const isFirst = trace.isEmpty;
+    trace.add(values);
+    if (!isFirst) return;
+    trace.draw();
+    showParts("Running", "", [trace.node]);
+    revealOutcome();
+  };
   const began = performance.now();
-  const { tensors, headers } = await fetchTensors(path, body);
-  const device = Number(headers.get("Server-Timing")?.match(/device;dur=([\d.]+)/)?.[1]);
-  const total = performance.now() - began;
-  const timing = `${grouped(total, 1)} ms, of which ${grouped(device, 3)} ms on the device`;
-  showTensors("Result", timing, tensors);
-  if (fields.store.trim()) reloadTensors(fields.session);
+  const { tensors, headers } = await fetchTensors(path, { method: "POST", body, signal, onYield });
+  const device = headers.get("Server-Timing")?.match(/device;dur=([\d.]+)/)?.[1];
+  const total = `${grouped(performance.now() - began, 1)} ms`;
+  const share = device && trace.isEmpty ? `, of which ${grouped(Number(device), 3)} ms on the device` : "";
+  showParts("Result", total + share, [trace.node, ...partsOfTensors(tensors)]);
+  if (fields.store.trim()) announceChange(fields.session);
 }
 
-async function explain(fields) {
+async function explain(fields, signal) {
   const { path, body } = callOf(fields, "explain?profile=true");
-  showPlan(await postForJson(path, body), fields.program);
+  showPlan(await sendForJson("POST", path, body, signal), fields.program);
 }
 
+/** Unlike disabled, this keeps the focus. */
 function setBusy(isBusy) {
-  for (const id of ["run", "explain"]) byId(id).ariaDisabled = isBusy; // unlike disabled, this keeps the focus
+  for (const id of ["run", "explain", "start-job"]) byId(id).ariaDisabled = isBusy;
+  byId("stop").ariaDisabled = !isBusy;
 }
 
-/** One request at a time, so that the outcome is that of the last. */
+/** One request at a time, so that the outcome is that of the last. What it yielded stays, however it ends. */
 async function send(action) {
   if (byId("run").ariaDisabled === "true") return;
+  stopper = new AbortController();
   setBusy(true);
-  const fields = readFields();
+  const [fields, trace] = [readFields(), new Trace()];
   try {
-    await action(fields);
+    await action(fields, stopper.signal, trace);
   } catch (error) {
-    showProblem(error, fields.program);
+    if (stopper.signal.aborted) showParts("Stopped", "", [trace.node]);
+    else showProblem(error, fields.program, [trace.node]);
   } finally {
+    trace.draw();
     setBusy(false);
   }
   revealOutcome();
@@ -95,6 +112,8 @@ export function startRunner() {
     form.requestSubmit();
   });
   byId("explain").addEventListener("click", () => form.reportValidity() && send(explain));
+  byId("start-job").addEventListener("click", () => form.reportValidity() && send(startJob));
+  byId("stop").addEventListener("click", () => stopper?.abort());
   byId("copy").addEventListener("click", copyCommand);
   for (const [name, example] of Object.entries(EXAMPLES)) {
     const click = () => {

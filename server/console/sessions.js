@@ -1,7 +1,9 @@
-// The list of sessions and their tensors.
+// The list of sessions, with their jobs and tensors.
 import { fetchTensors, getJson, sessionPath } from "./api.js";
+import { onChange } from "./changes.js";
 import { byId, element, note, setChildren, setText } from "./dom.js";
 import { counted, grouped, naturally, size, typeText } from "./format.js";
+import { JobList } from "./jobs.js";
 import { revealOutcome, showProblem, showTensors } from "./results.js";
 
 const MOST_SESSIONS = 50;
@@ -31,7 +33,7 @@ async function preview(session, name) {
   revealOutcome();
 }
 
-/** Listing a session's tensors counts as using it, so doing that at every poll would keep it alive. */
+/** Listing what a session holds counts as using it, so doing that at every poll could keep it alive. */
 class Row {
   #tensors = [];
   #items = new Map();
@@ -43,29 +45,31 @@ class Row {
 
   constructor(name) {
     this.name = name;
+    this.jobs = new JobList(name);
     this.#filter.hidden = true;
     this.#filter.addEventListener("input", () => this.#draw());
     this.node = element(
       "details",
       { toggle: () => this.reload() },
       element("summary", {}, element("code", { title: name }, name), this.#summary),
-      element("div", { class: "tensors" }, this.#filter, this.#list, this.#remark),
+      element("div", { class: "tensors" }, this.jobs.node, this.#filter, this.#list, this.#remark),
     );
   }
 
-  update({ base, tensors, programs, bytes }) {
+  update({ base, tensors, programs, bytes, ttl_seconds: ttl }) {
     const parts = [counted(tensors, "tensor"), size(bytes)];
     if (programs) parts.push(counted(programs, "program"));
     if (base) parts.push(`base ${base}`);
     setText(this.#summary, parts.join(" · "));
     if (this.#contents !== `${tensors} ${bytes}`) this.reload();
+    else if (this.node.open && (!ttl || this.jobs.isBusy)) this.jobs.reload().catch(() => this.reload());
     this.#contents = `${tensors} ${bytes}`;
   }
 
   async reload() {
     if (!this.node.open) return;
     try {
-      const types = await getJson(`${sessionPath(this.name)}/tensors`);
+      const [types] = await Promise.all([getJson(`${sessionPath(this.name)}/tensors`), this.jobs.reload()]);
       this.#tensors = Object.entries(types).map(([name, type]) => ({ name, type: typeText(type) }));
       this.#draw();
     } catch (error) {
@@ -102,4 +106,4 @@ export function showSessions(latest = sessions) {
   setText(byId("session-note"), remark);
 }
 
-export const reloadTensors = (session) => rows.get(session)?.reload();
+onChange((session) => rows.get(session)?.reload());

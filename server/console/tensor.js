@@ -1,4 +1,4 @@
-// Tensors read from safetensors, and the matrices that views show of them.
+// Tensors read from safetensors or JSON, and the matrices that views show of them.
 
 function fromFloat16(bits) {
   const sign = bits & 0x8000 ? -1 : 1;
@@ -40,6 +40,16 @@ export function readSafetensors(buffer) {
     const [dtype, Elements, widen = (same) => same] = DTYPES[code];
     const data = widen(new Elements(buffer, start + from, (to - from) / Elements.BYTES_PER_ELEMENT));
     return { name, dtype, shape, data };
+  });
+}
+
+/** The same from a bundle, where a number may be a string. What was only stored is left out. */
+export function readBundle(bundle) {
+  const sent = Object.entries(bundle).filter(([, tensor]) => "data" in tensor);
+  return sent.map(([name, { dtype, shape, data }]) => {
+    const [, Elements, widen] = Object.values(DTYPES).find(([known]) => known === dtype);
+    const read = dtype.endsWith("int64") ? BigInt : Number;
+    return { name, dtype, shape, data: (widen ? Float32Array : Elements).from([data].flat(Infinity), read) };
   });
 }
 

@@ -1,6 +1,7 @@
 """The console, used as a person uses it."""
 
 import json
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,6 +12,13 @@ from browser_test import BrowserTest
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)>"
+FALLING = """
+loss = ones([])
+for step in range(10 ** 12):
+    loss = loss * 0.99999
+    if step % 100 == 0:
+        yield step, loss
+"""
 
 
 class Results(BrowserTest):
@@ -28,6 +36,7 @@ class Results(BrowserTest):
             "Search": ("score", "Table"),
             "Gradient": ("slope", "Line"),
             "Ripples": ("height", "Heat map"),
+            "Training": ("fit", "Line"),
             "Waves": ("waves", "Line"),
         }
         expect(self.page.locator("#examples button")).to_have_count(len(fitting))
@@ -125,7 +134,7 @@ class Results(BrowserTest):
             self.run_program("x", inputs)
             expect(self.page.get_by_role("alert")).to_contain_text("The inputs must be a JSON object")
             expect(self.page.locator("#copy")).to_be_disabled()
-        self.assertFalse([url for url in self.requested if "/run?" in url])
+        self.assertFalse([url for url in self.requested if url.endswith("/run")])
 
     def test_the_copied_command_gives_the_same_result(self):
         program = "y = astype(x, 'int64') + 1  # it's \"$HOME\" `exit 1` $(exit 1) \\ é !!\ny * 1"
@@ -174,6 +183,98 @@ class Explaining(BrowserTest):
         expect(self.explain_program("ones(2) + ones(3)")).to_have_count(0)
         expect(self.page.locator("#outcome-note")).to_contain_text("shape_mismatch at line 1")
         expect(self.page.locator(".fault")).to_contain_text("^")
+
+
+class Following(BrowserTest):
+    def setUp(self):
+        super().setUp()
+        self.session = self.client.session("lab")
+        self.addCleanup(self.session.delete)
+        self.field("Session").select_option("lab")
+        self.title, self.remark = self.page.locator("#outcome-title"), self.page.locator("#outcome-note")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def points(self, name):
+        path = self.result(f"{name} so far").locator("path").first.get_attribute("d")
+        return [tuple(map(float, point.split())) for point in path[1:].split("L")]
+
+    def expect_a_falling_loss(self):
+        line = self.result("loss so far").locator("path").first
+        expect(line).to_have_attribute("d", re.compile("L.*L"))
+        expect(line).not_to_have_attribute("d", line.get_attribute("d"))
+        points = self.points("loss")
+        self.assertLess(points[0][1], points[-1][1])
+
+    def test_a_stream_is_plotted_against_its_counter(self):
+        self.run_program(
+            "for step in [10, 20, 50]:\n    loss = 100 / step\n    progress = step / 100\n"
+            "    v = astype([step, 2 ** 62 + 1], 'int64')\n    yield step, loss, progress, v\ny = loss"
+        )
+        self.assertEqual(self.points("loss"), [(0, 0), (250, 625), (1000, 1000)])
+        expect(self.result("loss so far").locator(".across span")).to_have_text(["10", "step", "50"])
+        expect(self.page.get_by_role("article")).to_have_count(3)
+        self.assertEqual(
+            self.page.get_by_role("progressbar", name="Progress").evaluate("bar => bar.value"), 0.5
+        )
+        self.assertEqual(self.cells("v"), ["50", str(2**62 + 1)])
+        expect(self.result("y")).to_contain_text("2")
+
+    def test_a_long_stream_stays_small_on_the_page(self):
+        self.run_program("for i in range(20100):\n    yield i")
+        self.assertLess(len(self.points("i")), 2001)
+        expect(self.result("i so far").locator(".across span")).to_have_text(["0", "20,099"])
+
+    def test_an_error_keeps_what_came_before_and_text_stays_text(self):
+        self.run_program(f"x = nan\nyield x\nx = 3.5\nyield x\nassert x < 0, '{MARKUP}'")
+        expect(self.page.get_by_role("alert")).to_contain_text(MARKUP)
+        expect(self.remark).to_contain_text("invalid_argument at line 5")
+        expect(self.result("x so far")).to_contain_text("left out: 1")
+        expect(self.page.locator("main img")).to_have_count(0)
+
+    def test_a_stream_is_live_until_it_is_stopped(self):
+        self.field("Store").fill("loss")
+        self.field("Inputs").fill("")
+        self.field("Program").fill(FALLING)
+        self.page.keyboard.press("Control+Enter")
+        self.expect_a_falling_loss()
+        self.button("Stop").click()
+        expect(self.title).to_have_text("Stopped")
+        self.session.run("y = 1", store="y")  # it waits for the stream's turn to end
+        self.assertEqual(list(self.session.tensors()), ["y"])
+
+    def test_a_job_is_started_found_again_and_deleted(self):
+        self.field("Inputs").fill("")
+        self.field("Program").fill(FALLING)
+        self.button("Start job").click()
+        expect(self.remark).to_have_text("running in lab")
+        self.page.reload()
+        self.page.locator("summary", has_text="lab").click()
+        self.button("job-1 job, running").click()
+        self.expect_a_falling_loss()
+        self.button("Delete job").click()
+        expect(self.remark).to_have_text("deleted")
+        expect(self.page.get_by_role("list", name="Jobs").get_by_role("button")).to_have_count(0)
+        self.assertEqual(self.session.jobs(), [])
+
+    def test_jobs_from_elsewhere_appear_with_their_results_and_errors(self):
+        self.page.locator("summary", has_text="lab").click()
+        expect(self.page.get_by_text("It holds no tensors.")).to_be_visible()
+        self.session.start_job("job-1", f"assert 1 < 0, '{MARKUP}'\ny = 1")
+        self.button("job-1 job, failed").click()
+        expect(self.page.get_by_role("alert")).to_contain_text(MARKUP)
+        expect(self.page.locator("main img")).to_have_count(0)
+        self.button("Search").click()
+        expect(self.title).to_have_text("Result")
+        self.button("Start job").click()
+        expect(self.button("job-2 job, done")).to_be_visible()
+        expect(self.title).to_have_text("Job job-2")
+        self.assertEqual(self.cells("row"), ["2", "1"])
+
+        self.field("Session").select_option("")
+        self.button("Start job").click()
+        expect(self.page.get_by_role("alert")).to_contain_text("choose one")
 
 
 class Watching(BrowserTest):
