@@ -44,7 +44,7 @@ for name in ops properties derivatives engine huge integer_products rewrites att
 done
 job cuda_device test_cuda_device
 for name in flags sessions tensors calls errors limits concurrency interruptions tenants inference round_trips \
-    explain warm_up overwrites appends lengths; do
+    explain warm_up overwrites appends lengths loops streams; do
     job "api_$name" "api_$name"
 done
 
@@ -57,6 +57,7 @@ memcheck overwrites api_overwrites 'a_change*'
 memcheck appends api_appends 'each_form*'
 memcheck lengths api_lengths 'readers_of_a_growing*'
 memcheck masks api_calls 'masks*'
+memcheck loops api_loops 'large_tensors*'
 memcheck batches api_concurrency 'each_*'
 
 wait

@@ -39,7 +39,9 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
         if (!bundle->items[i].with_data) continue;
         outputs++;
         if (format == FORMAT_NPZ && !name_check_tensor(bundle->items[i].name, &req->err))
-            return error_prefix(&req->err, "npz would use an output's name as a file's"), false;
+            return error_set(&req->err, ERR_NOT_ACCEPTABLE,
+                             "npz cannot name a file after '%.80s'; ask for safetensors or json",
+                             bundle->items[i].name);
         if (format != FORMAT_RAW && !dtype_table[bundle->items[i].type.dtype].npy)
             return error_set(
                 &req->err, ERR_NOT_ACCEPTABLE,

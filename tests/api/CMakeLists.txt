@@ -50,6 +50,7 @@ add_api_test(api monitoring)
 add_api_test(api concurrency THREADS)
 add_api_test(api interruptions THREADS)
 add_api_test(api streams THREADS)
+add_api_test(api loops THREADS)
 
 # These link the server, and decide when its device finishes or fails.
 add_api_test(server scheduler THREADS)
