@@ -165,6 +165,27 @@ static void note_copied_patches(struct execution *x, const struct plan *plan) {
     }
 }
 
+/* A plan that reads a tensor where it lies has its address in the batch's key, and cannot read past its room.
+ */
+static void note_tensors_in_place(struct execution *x, const struct plan *plan) {
+    for (int i = 0; i < plan->operands.count; i++) {
+        int index = plan->operands.items[i];
+        if (index >= x->operand_count || x->operands[index].stored_as) continue;
+        const struct operand *operand = &x->operands[index];
+        if (operand->is_own)
+            note(
+                x->context, 0,
+                "it batches only within its session, whose own tensor '%.60s' is too large to gather; keep that in a base",
+                x->held[index].name);
+        if (operand->room == tensor_type_bytes(&operand->type) &&
+            history_varying(&x->program->origin.history, &x->evaluation.request, index))
+            note(
+                x->context, 0,
+                "the stored tensor '%.60s' has no spare room, so each new length is planned anew; let it grow by concat",
+                x->held[index].name);
+    }
+}
+
 static bool add_piece(struct execution *x) {
     struct explanation *e = x->context;
     const struct plan *plan = &x->evaluation.piece->plan;
@@ -175,6 +196,7 @@ static bool add_piece(struct execution *x) {
                                                           x->step_seconds ? &x->step_seconds[i] : NULL)) != 0;
     for (int i = 0; i < plan->remarks.count; i++)
         note(e, plan->remarks.items[i].at.line, "%s", plan->remarks.items[i].text);
+    note_tensors_in_place(x, plan);
     note_shared_work(e, plan, 1 / x->req->service->backend->speed.launches);
     if (evaluation_is_at_end(&x->evaluation)) note_copied_patches(x, plan);
     e->carried_bytes += stores_new_bytes(x);

@@ -81,6 +81,14 @@ static void notes_say_what_costs_time(void **state) {
     };
     start("--memory-limit 256MiB");
     EXCHANGE_ALL(rows);
+    EXCHANGE("a user", "PUT " SESSION ":u", "{'base': 's'}", 201);
+    for (int extra = 0; extra < 2; extra++) {
+        EXCHANGE("its own", "POST " SESSION ":u/run",
+                 formatted("{'program': 'own = ones(2**20 + %d)', 'store': 'own'}", extra), 200);
+        EXCHANGE("a run", "POST " SESSION ":u/run", ON_X("max(own * x)", "2.5"), 200);
+    }
+    EXCHANGE("a large tensor of a user's", "POST " SESSION ":u/explain", ON_X("max(own * x)", "2.5"), 200,
+             NOTES(true, "only within its session*`own` has no spare room"));
     daemon_stop(NULL);
     start("--max-batch 1");
     EXCHANGE("no batches at all", EXPLAIN, "n + 1", 200, NOTES(false, "--max-batch is 1"));
