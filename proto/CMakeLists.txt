@@ -1,5 +1,5 @@
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cc onnx/*.c)
 add_library(proto STATIC ${sources})
 target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::zip m)
