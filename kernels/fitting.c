@@ -50,12 +50,12 @@ static bool leave_large_operands(const struct trace_request *request, struct lat
     for (int i = 0; i < trace_operand_count(request); i++)
         if (is_only_read(&operands[i], i, plan)) only_read += tensor_type_bytes(&operands[i].type);
     for (int i = 0; i < trace_operand_count(request); i++) {
+        if (operands[i].kind != OPERAND_STORED || latitude->operands[i].stays) continue;
         bool is_large =
             is_only_read(&operands[i], i, plan)
                 ? only_read > MOST_FETCHED_TO_READ
                 : fetched > LARGEST_FETCH && tensor_type_bytes(&operands[i].type) > LARGEST_FETCH / 2;
-        if (operands[i].kind != OPERAND_STORED || !is_large || latitude->operands[i].stays) continue;
-        any = latitude->operands[i].stays = true;
+        if (is_large) any = latitude->operands[i].stays = true;
     }
     return any;
 }
