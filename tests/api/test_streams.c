@@ -121,7 +121,7 @@ static void a_reader_that_does_not_read_pauses_its_program(void **state) {
     for (size_t i = 0; i < COUNT(wires); i++)
         wires[i] = start_stream("while True:\n n += 1\n y = arange(1000) + n * 10**12\n yield y");
     await_pause();
-    assert_true(metric_value("tensord_host_memory_used_bytes") < COUNT(wires) * 256.0 * KIB);
+    assert_true(metric_value("tensord_host_memory_used_bytes") < MIB);
     EXCHANGE("a new program is planned and run", RUN, "n - 7", 200, "{'result':" INT(-7) "}");
     double paused_at = batches();
     char block[16 * KIB];
