@@ -22,6 +22,7 @@ struct latitude {
         UNROLL_FREELY,
         UNROLL_SELECTING,
         UNROLL_NEVER
-    } unrolling;     /* the second is for loops over layers */
-    bool is_revised; /* by the trace, whose graph is then of no use */
+    } unrolling;              /* the second is for loops over layers */
+    bool cuts_at_assignments; /* to large tensors that are carried, so that they change in place */
+    bool is_revised;          /* by the trace, whose graph is then of no use */
 };

@@ -186,7 +186,7 @@ static void locate(struct machine *m, const struct term *term) {
 void machine_run(struct machine *m) {
     struct trace *t = m->t;
     for (const struct term *term; (term = machine_term(m))->code != TERM_END || m->frames.count;) {
-        int base = t->stack.count - term->count, step = 1;
+        int base = t->stack.count - term->count, step = 1, scatters = t->scatters.count;
         locate(m, term);
         if (m->is_program && ++t->terms % TERMS_PER_OPERATION == 0) machine_charge(t, 1);
         if (term->code >= TERM_DUPLICATE) {
@@ -200,6 +200,9 @@ void machine_run(struct machine *m) {
             if (value.kind) TRACE_PUSH(t, t->stack, value);
         }
         m->next += step;
+        if (term->code == TERM_ASSIGN && m->is_program && t->latitude->cuts_at_assignments &&
+            t->questions.count >= t->request->resolved.count && trace_copies_carried(t, scatters))
+            cut_between_rounds(m, true);
     }
 }
 

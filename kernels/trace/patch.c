@@ -7,9 +7,10 @@
 
 /* A smaller tensor is copied sooner than its readers can be waited for. */
 #define SMALLEST_PATCHED (64 * KIB)
-/* Between the pieces of a loop, a patch costs a wait for the device, and perhaps a piece for each round. */
+/* Between the pieces of a loop, a patch costs a wait for the device. More pieces for its sake cost more. */
+#define SMALLEST_CARRIED_ON_CPU (256 * KIB)
 #define SMALLEST_CARRIED_ON_GPU (8 * MIB)
-#define SMALLEST_CARRIED (256 * KIB)
+#define SMALLEST_CUT_FOR_ON_GPU (64 * MIB)
 enum { LONGEST_CHAIN = 32 };
 
 /* Scatters along one axis, each on the result of the one before, and the first on a stored tensor. */
@@ -105,17 +106,24 @@ static bool is_carried_on(const struct trace *t, int operand) {
     return false;
 }
 
-/* The last piece patches the session's tensors, and any other only what an earlier piece made. -1 for none.
- */
-static int patchable_operand(const struct trace *t, const struct node *node) {
-    int own = program_operand_count(t->request->program);
-    if (t->cut.state &&
-        bytes_of(node) < (graph_compiles_kernels(&t->graph) ? SMALLEST_CARRIED_ON_GPU : SMALLEST_CARRIED))
-        return -1;
-    for (int i = t->cut.state ? own : 0; i < (t->cut.state ? t->operand_count : own); i++)
+static int operand_among(const struct trace *t, const struct node *node, int first, int end) {
+    for (int i = first; i < end; i++)
         if (t->request->operands[i].kind == OPERAND_STORED && t->operands[i].node == node)
             return t->latitude->operands[i].is_copied || is_carried_on(t, i) ? -1 : i;
     return -1;
+}
+
+static int large_carried_operand(const struct trace *t, const struct node *node, size_t smallest_on_gpu) {
+    return bytes_of(node) < (graph_compiles_kernels(&t->graph) ? smallest_on_gpu : SMALLEST_CARRIED_ON_CPU)
+               ? -1
+               : operand_among(t, node, program_operand_count(t->request->program), t->operand_count);
+}
+
+/* The last piece patches the session's tensors, and any other only what an earlier piece made. -1 for none.
+ */
+static int patchable_operand(const struct trace *t, const struct node *node) {
+    return t->cut.state ? large_carried_operand(t, node, SMALLEST_CARRIED_ON_GPU)
+                        : operand_among(t, node, 0, program_operand_count(t->request->program));
 }
 
 /* NULL unless the node is the end of a chain that changes at most half of a large tensor. */
@@ -175,14 +183,22 @@ static void make_patch(struct trace *t, int result, const struct chain *chain) {
     TRACE_PUSH(t, t->patches, patch);
 }
 
-/* A round that reads what the one before has assigned can patch only if it has a piece to itself. */
-static void unroll_less_for_patches(struct trace *t) {
-    for (int i = 0; t->has_unrolled_freely && !t->latitude->is_revised && i < t->scatters.count; i++) {
-        int operand = patchable_operand(t, t->scatters.items[i].x);
-        if (operand < 0 || trace_patches(t, operand)) continue;
-        t->latitude->unrolling = UNROLL_SELECTING;
-        t->latitude->is_revised = true;
+bool trace_copies_carried(const struct trace *t, int first_scatter) {
+    for (int i = first_scatter; i < t->scatters.count; i++) {
+        int operand = large_carried_operand(t, t->scatters.items[i].x, SMALLEST_CUT_FOR_ON_GPU);
+        if (operand >= 0 && !trace_patches(t, operand)) return true;
     }
+    return false;
+}
+
+/* What reads an assignment's result must be in a later piece than its patch. */
+static void cut_sooner_for_patches(struct trace *t) {
+    if (t->latitude->is_revised || t->latitude->cuts_at_assignments || !trace_copies_carried(t, 0)) return;
+    if (t->has_unrolled_freely)
+        t->latitude->unrolling = UNROLL_SELECTING;
+    else
+        t->latitude->cuts_at_assignments = true;
+    t->latitude->is_revised = true;
 }
 
 bool trace_patches(const struct trace *t, int operand) {
@@ -220,7 +236,7 @@ void trace_find_patches(struct trace *t) {
         else if (!t->latitude->operands[chains[i]->operand].is_rewritten)
             t->latitude->is_revised = t->latitude->operands[chains[i]->operand].stays = true;
     }
-    if (t->cut.state) unroll_less_for_patches(t);
+    if (t->cut.state) cut_sooner_for_patches(t);
     t->graph.attempt.subject = NULL;
     t->graph.attempt.at = (struct location){0};
 }

@@ -159,6 +159,8 @@ struct value trace_scatter(struct trace *t, struct value x, int axis, struct val
 /* Whether such a change of x is worth a place in the trace's `scatters`. */
 bool trace_may_patch(const struct trace *t, const struct node *x, const struct node *result);
 bool trace_patches(const struct trace *t, int operand);
+/* Whether that scatter or a later one changes a large carried tensor that has no patch. */
+bool trace_copies_carried(const struct trace *t, int first_scatter);
 void trace_find_patches(struct trace *t); /* before planning */
 
 /* movement.c */

@@ -33,6 +33,8 @@ static bool piece_charge(struct execution *x, size_t bytes) {
 
 bool execution_resume(struct request *req) {
     struct execution *x = req->state;
+    if (x->evaluation.checkpoint && req->session && req->session->deleted)
+        return request_fail(req, ERR_NOT_FOUND, DELETED_MEANWHILE, req->session->name);
     double now = clock_now();
     bool is_due = now - x->looked_up_at > SECONDS_BETWEEN_LOOKS;
     if (is_due) x->looked_up_at = now;

@@ -1,6 +1,7 @@
 /* What loops, prefixes and calls need of the daemon. tests/language has their meaning. */
 #include "tests/api/support/daemon.h"
 #include "tests/api/support/operator.h"
+#include "tests/api/support/wire.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -76,6 +77,8 @@ static void large_tensors_change_in_place_but_never_the_sessions(void **state) {
     static const struct exchange rows[] = {
         {"16 MiB", RUN, "{'program': 'x = zeros([2048, 1024], `int64`)', 'store': 'x'}", 200},
         {"a row a round", RUN, "{'program': '" FILL "sum(x[:, 0])'}", 200, INT(4950)},
+        {"read at once", RUN, "s = 0\nfor i in range(1, 100):\n x[i] = x[i - 1] + 1\n s += x[i, 5]\ns", 200,
+         INT(4950)},
         {"an older value lasts", RUN, "{'program': '" FILL "sum(x[:, 0] - y[:, 0])'}", 200, INT(99)},
         {"after an append", RUN,
          "{'program': 'x = concat([x, x[:1]])\\n" FILL "assert x[99, 0] < 0', 'store': 'x'}", 422},
@@ -110,6 +113,16 @@ static void a_round_gives_back_its_memory(void **state) {
     EXCHANGE("far more than either in all", RUN,
              "x, y = zeros(1000), zeros(2**14)\nwhile x[0] + y[0] < 6000:\n x += 1\n y += 1\nx[0] == 3000",
              200, YES);
+}
+
+static void deleting_its_session_ends_a_loop(void **state) {
+    (void)state;
+    daemon_start_with_session("");
+    int wire = wire_request(RUN, "x = ones(2**14)\nwhile True:\n x = -x");
+    AWAIT(memory_used());
+    EXCHANGE("deleting", "DELETE " SESSION, NULL, 204);
+    wire_expect(wire, 404, PROBLEM(not_found, "deleted"));
+    AWAIT(!memory_used());
 }
 
 static void what_explodes_is_refused(void **state) {
@@ -171,6 +184,7 @@ int main(int argc, char **argv) {
         DAEMON_TEST(large_tensors_change_in_place_but_never_the_sessions),
         DAEMON_TEST(planning_does_not_grow_with_rounds),
         DAEMON_TEST(a_round_gives_back_its_memory),
+        DAEMON_TEST(deleting_its_session_ends_a_loop),
         DAEMON_TEST(what_explodes_is_refused),
         DAEMON_TEST(users_loops_share_batches_and_nothing_else),
     };
