@@ -97,7 +97,7 @@ struct value prefix_members(struct machine *m, struct value prefix); /* the numb
 int64_t prefix_length(struct machine *m, struct value prefix);
 
 /* functions.c. A call takes its arguments off the stack, and goes on in the function. */
-void function_call(struct machine *m, struct value function, struct call call);
+void function_call(struct machine *m, struct value callee, struct call call);
 void function_call_unit(struct machine *m, struct call call);
 void function_return(struct machine *m, struct value result);
 struct value function_unit_result(struct machine *m);

@@ -37,7 +37,7 @@ struct node *lengths_positions(struct trace *t, const struct extents *extents);
 struct node *lengths_steps(struct trace *t, struct extent extent);
 
 /* operands.c */
-struct value operand_value(struct trace *t, int operand);
+struct value operand_value(struct trace *t, int index);
 int operand_behind(const struct trace *t, struct value tensor); /* that it is, unchanged; or -1 */
 struct extent operand_extent(struct trace *t, struct value length, enum grain coarsest, enum grain finest);
 struct node *trace_place(struct trace *t, struct place place, struct value offset,
@@ -116,7 +116,7 @@ struct reading comparison_reading(struct trace *t, const struct value *args);
 /* subscript.c */
 struct value trace_subscript(struct trace *t, struct value indexed, const struct value *subscripts,
                              int count);
-struct value trace_slice_list(struct trace *t, const struct list *list, struct value slice);
+struct value trace_slice_list(struct trace *t, const struct list *list, struct value subscript);
 /* As int64 from 0, checked on the device. Labels do not count from the end. */
 struct value trace_indices(struct trace *t, struct value indices, struct extent extent, bool are_labels);
 /* The same along an axis of x. If another is empty then so is the result, and any index will do. */

@@ -1,6 +1,7 @@
 /* What names mean: variables, operands, constants, prefixes and attributes. */
 #include "kernels/trace/machine.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -126,6 +127,7 @@ static const char *beyond_variable(struct machine *m, const struct term *name, s
     *head = m->variables[name->symbol->index];
     if (name->choice_count && head->kind != VALUE_PREFIX) return NULL;
     if (!head->kind) variables_refuse(m, name->symbol->name);
+    assert(name->text);
     return name->text + strlen(name->symbol->name);
 }
 

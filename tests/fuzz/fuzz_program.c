@@ -166,7 +166,8 @@ static void put_block(struct text *out, unsigned *seed) {
     struct text body = {0};
     for (int more = rand_r(seed) % 2; more >= 0; more--) put_statement(&body, seed);
     text_printf(out, "\n%s", blocks[chosen].opening);
-    for (const char *at = body.data; *at; at++) text_printf(out, *at == '\n' ? "%c " : "%c", *at);
+    for (size_t i = 0; i < body.length; i++)
+        text_printf(out, body.data[i] == '\n' ? "%c " : "%c", body.data[i]);
     text_put(out, blocks[chosen].closing);
     text_clear(&body);
 }
