@@ -38,7 +38,8 @@ static void add_links(struct text *key, const struct program_source *source) {
         for (const struct declared_input *input = callee->inputs;
              input < callee->inputs + callee->input_count; input++) {
             text_append(key, input->name, strlen(input->name) + 1);
-            text_printf(key, "%d %d %s", input->is.dtype, input->is.has_shape, SHAPE_TEXT(&input->is.shape));
+            text_printf(key, "%d %d %d %s", input->is.dtype, input->is.is_ignored, input->is.has_shape,
+                        SHAPE_TEXT(&input->is.shape));
         }
     }
     for (const struct member_source *member = source->members;

@@ -1,5 +1,6 @@
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
+find_package(nanopb REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c *.cc onnx/*.c)
 add_library(proto STATIC ${sources})
-target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::zip m)
+target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::zip nanopb::protobuf-nanopb-static m)

@@ -115,7 +115,7 @@ bool foreign_check(const char *bytes, size_t length, struct error *err) {
         return refuse(
             "an HTML or XML page, as a failed download leaves; fetch the file itself, or send application/json",
             err);
-    if (is_onnx(bytes, length)) return refuse("an ONNX model; take its weights out and " FROM_ARRAYS, err);
+    if (is_onnx(bytes, length)) return refuse("an ONNX model; PUT it to a session's /programs/NAME", err);
     if (is_bzip2(bytes, length)) return refuse("compressed with bzip2" UNPACK, err);
     if (!memcmp(bytes, "PK", LESSER(length, 2))) return check_first_member(bytes, length, err);
     return check_signatures(signatures, COUNT(signatures), bytes, length, err) &&

@@ -95,7 +95,6 @@ bool safetensors_header_read(const char *bytes, size_t size, struct meter *meter
     size_t kept = 0;
     for (size_t i = 0; i < header->count; i++) {
         if (is_save && *header->entries[i].name == '@') continue;
-        if (!name_check_tensor(header->entries[i].name, err)) return false;
         header->entries[kept++] = header->entries[i];
     }
     header->count = kept;

@@ -28,11 +28,12 @@ bool safetensors_has_magic(const char *bytes, size_t length);
 bool safetensors_header_size(const char *bytes, size_t *size, struct error *err);
 
 /* Keeps no pointer to `bytes`. Clear the header whatever the result. The entries cover the data exactly,
- * except that those of a saved session that are no tensors, such as its programs, are left out. */
+ * except that those of a saved session that are no tensors, such as its programs, are left out. Names may
+ * be any, as those of inputs are. */
 bool safetensors_header_read(const char *bytes, size_t size, struct meter *meter,
                              struct safetensors_header *header, struct error *err);
 
-/* The same for a file of our own, with every entry and with names unchecked. */
+/* The same for a file of our own, with every entry. */
 #define MAX_OWN_HEADER MAX_BUNDLE_STRUCTURE
 bool safetensors_own_header_read(const char *bytes, size_t size, struct safetensors_header *header,
                                  struct error *err);

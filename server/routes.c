@@ -22,7 +22,7 @@ const struct route routes[] = {
     {"POST", "/v1/explain", explain_program, PROFILES},
     {"POST", SESSION "/explain", explain_program, PROFILES},
     {"POST", SESSION "/programs/{program}/explain", explain_stored_program, PROFILES},
-    {"PUT", SESSION "/programs/{program}", put_program},
+    {"PUT", SESSION "/programs/{program}", put_program, 1U << QUERY_AS, receive_program, check_program},
     {"GET", SESSION "/programs/{program}", get_program},
     {"DELETE", SESSION "/programs/{program}", delete_program},
     {"GET", SESSION "/programs", list_programs},

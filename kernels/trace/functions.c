@@ -114,6 +114,7 @@ void function_call_unit(struct machine *m, struct call call) {
         if (input == end)
             trace_fail(t, ERR_ARGUMENT, "the stored program '%s' declares no input '%.80s'", callee->name,
                        call.keywords[given]);
+        if (input->is.is_ignored) continue;
         const struct symbol *symbol =
             syntax_find_in(m->syntax, unit->scope, input->name, strlen(input->name));
         if (m->variables[symbol->index].kind)
@@ -122,7 +123,8 @@ void function_call_unit(struct machine *m, struct call call) {
     }
     for (const struct declared_input *input = callee->inputs; input < callee->inputs + callee->input_count;
          input++)
-        if (!m->variables[syntax_find_in(m->syntax, unit->scope, input->name, strlen(input->name))->index]
+        if (!input->is.is_ignored &&
+            !m->variables[syntax_find_in(m->syntax, unit->scope, input->name, strlen(input->name))->index]
                  .kind)
             trace_fail(t, ERR_ARGUMENT, "the input '%.80s' of the stored program '%s' is missing",
                        input->name, callee->name);

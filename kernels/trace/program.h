@@ -14,6 +14,7 @@ struct declaration {
     enum dtype dtype; /* or DT_NONE */
     bool has_shape;
     struct shape shape; /* -1 is any extent */
+    bool is_ignored;    /* it may be left out, and the text need not mention it */
 };
 
 bool declaration_check(const struct declaration *declared, const char *name, const struct tensor_type *type,

@@ -65,3 +65,17 @@ bool convert_float8(char *out, enum dtype to, const char *in, const struct float
     }
     return true;
 }
+
+void convert_saturating(char *out, enum dtype to, const char *in, enum dtype from, size_t count) {
+    double most = range_of(to).most;
+    cpu_convert(out, to, in, from, count);
+    for (size_t done = 0; done < count; done += PIECE) {
+        double values[PIECE];
+        size_t length = LESSER(count - done, PIECE);
+        cpu_convert(values, DT_F64, in + done * dtype_size(from), from, length);
+        for (size_t i = 0; i < length; i++)
+            if (fabs(values[i]) > most && isfinite(values[i]))
+                cpu_convert(out + (done + i) * dtype_size(to), to, &(double){copysign(most, values[i])},
+                            DT_F64, 1);
+    }
+}

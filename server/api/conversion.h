@@ -10,3 +10,6 @@ bool convert_elements(char *out, enum dtype to, const char *in, enum dtype from,
                       struct error *err);
 bool convert_float8(char *out, enum dtype to, const char *in, const struct float8 *from, size_t count,
                     struct error *err);
+
+/* To a float, whose largest value stands in for the finite ones beyond it. */
+void convert_saturating(char *out, enum dtype to, const char *in, enum dtype from, size_t count);

@@ -35,6 +35,8 @@ stage_fn explain_program, explain_stored_program;
 
 /* put_program.c, stored_programs.c */
 stage_fn put_program, get_program, list_programs, delete_program, run_stored_program;
+bool receive_program(struct request *req, const char *bytes, size_t length);
+bool check_program(struct request *req);
 
 /* server/jobs/ */
 stage_fn put_job, get_job, get_job_result, list_jobs, delete_job;

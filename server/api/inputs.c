@@ -7,6 +7,10 @@
 #define MOST_BYTES_WITHOUT_BASE (64 * KIB)
 enum { MOST_STORES_SEARCHED = 8 }; /* for the name of an operand that is not their own variable */
 
+static bool is_ignored(const struct input *input) {
+    return input->declared && input->declared->is_ignored;
+}
+
 static int operand_of(const struct execution *x, const struct input *input) {
     const struct symbol *symbol = syntax_find(&x->program->program.syntax, input->name);
     return symbol ? symbol->operand : -1;
@@ -30,6 +34,7 @@ bool inputs_assign(struct execution *x) {
     x->operand_count = (int)count;
     for (int i = 0; i < x->operand_count; i++) x->held[i].name = program_operand_name(program, i);
     for (const struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
+        if (is_ignored(input)) continue;
         int operand = operand_of(x, input);
         bool is_member = operand < 0 && link_may_reach(program, input->name);
         x->has_member_inputs |= is_member;
@@ -46,7 +51,7 @@ bool inputs_assign(struct execution *x) {
 
 bool inputs_check_members(struct execution *x) {
     for (size_t i = 0; x->has_member_inputs && i < x->input_count; i++)
-        if (!syntax_find(&x->program->program.syntax, x->inputs[i].name))
+        if (!is_ignored(&x->inputs[i]) && !syntax_find(&x->program->program.syntax, x->inputs[i].name))
             return refuse_unread(x, x->inputs[i].name);
     return true;
 }

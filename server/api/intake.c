@@ -5,6 +5,16 @@
 
 #include <string.h>
 
+static bool convert(const struct intake *in, enum dtype to, size_t count, struct error *err) {
+    const struct safetensors_entry *entry = &in->entries[in->current];
+    const struct intake_block *block = &in->block;
+    if (entry->float8) return convert_float8(block->converted, to, block->bytes, entry->float8, count, err);
+    if (!in->saturates || !dtype_is_float(to))
+        return convert_elements(block->converted, to, block->bytes, entry->type.dtype, count, err);
+    convert_saturating(block->converted, to, block->bytes, entry->type.dtype, count);
+    return true;
+}
+
 static bool flush(struct intake *in, struct error *err) {
     const struct safetensors_entry *entry = &in->entries[in->current];
     const struct binding *binding = &in->bindings[in->current];
@@ -13,9 +23,7 @@ static bool flush(struct intake *in, struct error *err) {
     char *sent = in->block.bytes, *stored = entry->float8 || from != to ? in->block.converted : sent;
     if (in->big_endian) npy_swap_bytes(sent, count, dtype_size(from));
     for (size_t i = 0; from == DT_BOOL && i < count; i++) sent[i] = (char)(sent[i] != 0);
-    bool fits = stored == sent || (entry->float8 ? convert_float8(stored, to, sent, entry->float8, count, err)
-                                                 : convert_elements(stored, to, sent, from, count, err));
-    if (!fits) return error_prefix(err, binding->name), false;
+    if (stored != sent && !convert(in, to, count, err)) return error_prefix(err, binding->name), false;
     in->taken += in->filled;
     in->filled = 0;
     return tensor_write(binding->tensor, first * dtype_size(to), stored, count * dtype_size(to), err);

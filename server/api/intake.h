@@ -16,6 +16,7 @@ struct intake {
     size_t data_bytes; /* those that no entry covers are passed over */
     bool big_endian;
     struct intake_block block;
+    bool saturates;        /* a finite float that is too large becomes the largest, and is no error */
     size_t position;       /* in the data */
     size_t current, taken; /* the entry that is coming, and how many of its bytes have gone to the device */
     size_t filled;         /* of the block */

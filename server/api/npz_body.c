@@ -35,7 +35,6 @@ bool npz_body_open(struct request *req, struct npz_body *npz) {
         struct npz_member member;
         if (!request_goes_on(req) || !npz_open_member(reader, index, &member, &req->err)) return false;
         if (!member.name) continue;
-        if (!name_check_tensor(member.name, &req->err)) return false;
         npz->arrays[npz->count++] = (struct npz_array){member, index};
     }
     return check_distinct(npz, &req->err);

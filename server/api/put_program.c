@@ -1,9 +1,17 @@
-/* The request that stores a program. */
+/* The request that stores a program. An ONNX model in its place is left to import.h. */
 #include "server/api/handlers.h"
+#include "server/api/import.h"
 #include "server/api/stored_programs.h"
 #include "server/api/warm_up.h"
 
 #define MAX_STORED_BYTES (4 * MIB)
+#define ONNX_MEDIA_TYPE "application/onnx"
+enum { ONNX_FIRST_BYTE = 8 }; /* the tag of its version */
+
+static bool reads(const struct program *program, const char *name) {
+    const struct symbol *symbol = syntax_find(&program->syntax, name);
+    return symbol && symbol->operand >= 0;
+}
 
 static bool check_declarations(struct execution *x, const struct program *program) {
     const struct document *document = &x->body.document;
@@ -13,9 +21,12 @@ static bool check_declarations(struct execution *x, const struct program *progra
     if (!json_is_object(inputs) && !document_is_empty(document, inputs))
         return error_set(err, ERR_ARGUMENT, "inputs must be an object of names and declarations");
     json_object_foreach (inputs, name, value) {
-        if (!declaration_read(document, value, &(struct declaration){0}, err))
-            return error_prefix(err, name), false;
-        if (!syntax_find(&program->syntax, name) && !link_may_reach(program, name))
+        struct declaration declared;
+        if (!declaration_read(document, value, &declared, err)) return error_prefix(err, name), false;
+        if (declared.is_ignored && reads(program, name))
+            return error_set(err, ERR_ARGUMENT,
+                             "the program reads the input '%.80s', so that cannot be ignored", name);
+        if (!declared.is_ignored && !syntax_find(&program->syntax, name) && !link_may_reach(program, name))
             return error_set(err, ERR_ARGUMENT, "the program never mentions the input '%.80s'", name);
     }
     return true;
@@ -34,6 +45,39 @@ static char *wrap_text(struct request *req, const struct program_source *source)
     return json;
 }
 
+static bool mark_ignored(struct request *req, json_t *program) {
+    struct execution *x = execution_create(req);
+    const char *name;
+    json_t *declaration;
+    if (!x || !call_read_text(req, &(struct document){.root = program}, &x->built_text, &x->source) ||
+        !link_parse(x, true))
+        return false;
+    json_object_foreach (json_object_get(program, "inputs"), name, declaration)
+        if (!reads(&x->program->program, name) && json_object_set_new(declaration, "ignored", json_true()))
+            return error_no_memory(&req->err);
+    return true;
+}
+
+bool put_program_complete(struct request *req, json_t *program) {
+    void *state = req->state, (*release_state)(void *) = req->release_state;
+    req->release_state = NULL;
+    bool ok = mark_ignored(req, program);
+    request_release_state(req);
+    req->state = state;
+    req->release_state = release_state;
+    return ok;
+}
+
+bool put_program_reply(struct request *req) {
+    reply_take_json(req, MHD_HTTP_OK, json_pack("{ss}", "name", req->name));
+    return !req->err.code;
+}
+
+void put_program_end(struct request *req, bool existed) {
+    if (!existed) req->status = MHD_HTTP_CREATED;
+    warm_up_program(req->service, req->tenant, req->session, req->name);
+}
+
 static bool store_program(struct request *req) {
     struct execution *x = execution_create(req);
     if (!x || !call_read_body(x, true)) return true;
@@ -45,19 +89,42 @@ static bool store_program(struct request *req) {
         return true;
     char *wrapped = x->body.document.root ? NULL : wrap_text(req, &x->source);
     bool existed;
-    if (!req->err.code) reply_take_json(req, MHD_HTTP_OK, json_pack("{ss}", "name", req->name));
-    if (!req->err.code &&
+    if (!req->err.code && put_program_reply(req) &&
         session_put_program(req->session, req->name, wrapped ? wrapped : skip_byte_order_mark(req->body.data),
-                            &existed, &req->err) &&
-        !existed)
-        req->status = MHD_HTTP_CREATED;
-    if (!req->err.code) warm_up_program(req->service, req->tenant, req->session, req->name);
+                            &existed, &req->err))
+        put_program_end(req, existed);
     free(wrapped);
     return true;
 }
 
+/* Until the body has ended, only an import has a state. */
+static bool is_import(const struct request *req) {
+    return req->state;
+}
+
+static bool gather_text(struct request *req, const char *bytes, size_t length) {
+    if (req->body.length + length <= MAX_STORED_BYTES) return request_gather(req, bytes, length, INT64_MAX);
+    return request_check_foreign(req) &&
+           error_set(&req->err, ERR_TOO_LARGE, "a stored program's JSON is past the limit of 4 MiB");
+}
+
+bool receive_program(struct request *req, const char *bytes, size_t length) {
+    bool opens_model = !is_import(req) && !req->body.length &&
+                       (*bytes == ONNX_FIRST_BYTE || request_has_media_type(req, ONNX_MEDIA_TYPE));
+    if (opens_model && !import_begin(req)) return false;
+    return (is_import(req) ? import_receive : gather_text)(req, bytes, length);
+}
+
+bool check_program(struct request *req) {
+    return req->declared_length <= (int64_t)MAX_STORED_BYTES ||
+           import_check_length(req, (size_t)req->declared_length);
+}
+
 bool put_program(struct request *req) {
-    if (req->body.length > MAX_STORED_BYTES)
-        return request_fail(req, ERR_TOO_LARGE, "a stored program's JSON is past the limit of 4 MiB");
+    if (is_import(req)) return import_finish(req);
+    if (request_has_media_type(req, ONNX_MEDIA_TYPE))
+        return request_fail(req, ERR_INVALID_REQUEST, "the body is empty; with curl, send the model with -T");
+    if (req->query[QUERY_AS])
+        return request_fail(req, ERR_INVALID_REQUEST, "?as= converts an ONNX model, but the body is not one");
     return request_then(req, store_program, true);
 }

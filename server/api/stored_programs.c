@@ -8,8 +8,9 @@
 
 bool declaration_read(const struct document *document, json_t *value, struct declaration *declared,
                       struct error *err) {
-    static const char *const keys[] = {"dtype", "shape", NULL};
+    static const char *const keys[] = {"dtype", "shape", "ignored", NULL};
     json_t *dtype = json_object_get(value, "dtype"), *shape = json_object_get(value, "shape");
+    json_t *ignored = json_object_get(value, "ignored");
     *declared = (struct declaration){DT_NONE, .has_shape = shape || !dtype};
     if ((!json_is_object(value) && !document_is_empty(document, value)) || (dtype && !document_string(dtype)))
         return error_set(
@@ -17,6 +18,7 @@ bool declaration_read(const struct document *document, json_t *value, struct dec
             "declare it as {\"dtype\": \"float32\", \"shape\": [-1, 3]}, or as {} if it is a scalar");
     if (!document_check_keys(value, keys, ERR_ARGUMENT, err) ||
         (dtype && !dtype_parse(document_string(dtype), &declared->dtype, err)) ||
+        (ignored && !document_flag(document, ignored, "ignored", &declared->is_ignored, err)) ||
         (shape && !document_shape(document, shape, &declared->shape, err)))
         return false;
     for (int axis = 0; axis < declared->shape.rank; axis++)
@@ -50,10 +52,20 @@ bool list_programs(struct request *req) {
     return reply_take_json_text(req, MHD_HTTP_OK, &out);
 }
 
+static bool delete_with_weights(struct request *req) {
+    session_delete_program(req->session, req->name, true, &req->err);
+    request_end_turn(req);
+    return true;
+}
+
+static bool delete_on_worker(struct request *req) {
+    return request_then(req, delete_with_weights, true);
+}
+
 bool delete_program(struct request *req) {
     reply_no_content(req);
-    if (!req->err.code) session_delete_program(req->session, req->name, &req->err);
-    return true;
+    return req->err.code || session_delete_program(req->session, req->name, false, &req->err) ||
+           req->err.code || request_then_with_turn(req, delete_on_worker);
 }
 
 struct execution *stored_program_open(struct request *req, struct stored_program *program) {
@@ -94,6 +106,11 @@ static bool refuse_undeclared(struct execution *x, const struct input *input, js
                      hint.advice);
 }
 
+static bool may_be_left_out(const struct execution *x, const struct declaration *declared) {
+    return declared->is_ignored ||
+           (x->rehearsal && declared->dtype != DT_NONE && declaration_is_fixed(declared));
+}
+
 bool stored_program_match_inputs(struct execution *x) {
     json_t *declarations = x->unmatched;
     struct declaration *declared = request_array(x->req, x->input_count, sizeof *declared);
@@ -113,8 +130,7 @@ bool stored_program_match_inputs(struct execution *x) {
     size_t given = x->input_count;
     if (json_object_size(declarations) && !stored_program_list_inputs(x)) return false;
     for (const struct input *left_out = x->inputs + given; left_out < x->inputs + x->input_count; left_out++)
-        if (!x->rehearsal || left_out->declared->dtype == DT_NONE ||
-            !declaration_is_fixed(left_out->declared))
+        if (!may_be_left_out(x, left_out->declared))
             return error_set(err, ERR_ARGUMENT, "the input '%.80s' is missing%s", left_out->name,
                              x->rehearsal ? ", and its declaration lacks a dtype or an extent" : "");
     return true;

@@ -79,7 +79,9 @@ static bool list_safetensors(struct request *req, struct upload *up, struct dema
         !upload_expect(req, up, header->count))
         return false;
     for (size_t i = 0; i < header->count; i++)
-        if (!want_tensor(req, up, i, &header->entries[i], demand)) return false;
+        if (!name_check_tensor(header->entries[i].name, &req->err) ||
+            !want_tensor(req, up, i, &header->entries[i], demand))
+            return false;
     up->intake = (struct intake){header->entries, up->bindings, header->count, header->data_bytes};
     return true;
 }
@@ -128,7 +130,9 @@ bool upload_read_npz(struct request *req) {
     if (!npz_body_open(req, &up->npz) || !upload_expect(req, up, up->npz.count)) return true;
     for (size_t i = 0; i < up->count; i++) {
         const struct npz_member *member = &up->npz.arrays[i].member;
-        if (!want_array(req, up, i, member->name, &member->header, &demand)) return true;
+        if (!name_check_tensor(member->name, &req->err) ||
+            !want_array(req, up, i, member->name, &member->header, &demand))
+            return true;
     }
     return !make_block(req, &up->intake.block, demand) || upload_create(req);
 }

@@ -7,6 +7,11 @@ static bool names_type(const char *text, const char *type) {
     return !strncasecmp(text, type, strlen(type)) && strchr(" \t;,", text[strlen(type)]);
 }
 
+bool request_has_media_type(const struct request *req, const char *type) {
+    const char *stated = request_header(req, MHD_HTTP_HEADER_CONTENT_TYPE);
+    return stated && names_type(stated, type);
+}
+
 static enum format format_of_type(const char *text) {
     for (enum format format = 0; format < FORMAT_UNSTATED; format++)
         if (names_type(text, format_table[format].media_type)) return format;

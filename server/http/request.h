@@ -109,6 +109,7 @@ struct request {
 #define request_fail(req, ...) (error_format(&(req)->err, __VA_ARGS__), true)
 
 const char *request_header(const struct request *req, const char *name);
+bool request_has_media_type(const struct request *req, const char *type); /* formats.c */
 
 /* Zeroed, from the request's arena. NULL with the error set. */
 void *request_array(struct request *req, size_t count, size_t size);

@@ -11,6 +11,8 @@ struct named {
     struct table_entry entry;
     struct tensor *tensor;
     struct stored_program *program;
+    bool is_weight;
+    struct named *next_retired;
     char name[];
 };
 
@@ -75,13 +77,21 @@ static struct named *find_or_add(struct session *session, struct table *table, c
     return (void)error_no_memory(err), NULL;
 }
 
-static void drop(struct session *session, struct table *table, struct named *named) {
+static void take_out(struct session *session, struct table *table, struct named *named) {
     session_restamp(session);
     table_remove(table, &named->entry);
     refund_records(session, record_bytes(named->name) + text_bytes(named->program));
+}
+
+static void named_destroy(struct named *named) {
     tensor_release(named->tensor);
     stored_program_release(named->program);
     free(named);
+}
+
+static void drop(struct session *session, struct table *table, struct named *named) {
+    take_out(session, table, named);
+    named_destroy(named);
 }
 
 static void drop_if_unbound(struct session *session, struct table *table, struct named *named) {
@@ -311,7 +321,9 @@ static struct binding *read_all_locked(struct session *session, struct arena *ar
         struct named *named = named_of(entry);
         const char *name = ok ? arena_string(arena, named->name, strlen(named->name)) : NULL;
         ok = name;
-        if (ok) bindings[(*count)++] = (struct binding){name, tensor_retain(named->tensor)};
+        if (ok)
+            bindings[(*count)++] =
+                (struct binding){name, tensor_retain(named->tensor), .is_weight = named->is_weight};
     }
     while (!ok && *count) tensor_release(bindings[--*count].tensor);
     return ok ? bindings : NULL;
@@ -363,20 +375,22 @@ static size_t bytes_of(const struct tensor *tensor) {
     return tensor ? tensor_type_bytes(&tensor->type) : 0;
 }
 
-bool session_commit(struct session *session, struct binding *bindings, size_t count, struct error *err) {
-    pthread_rwlock_wrlock(&session->lock);
-    /* All that can fail comes first, and leaves only names without tensors, which go before the lock does. */
-    bool ok = still_exists(session, err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = !bindings[i].tensor || !gate_is_writing(bindings[i].tensor) || gate_is_clear(bindings[i].tensor);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = !bindings[i].tensor || find_or_add(session, &session->tensors, bindings[i].name, err);
-    if (ok && table_count(&session->tensors) > MAX_SESSION_TENSORS)
-        ok = error_set(err, ERR_TOO_LARGE, "the session would be past its limit of %d tensors",
-                       MAX_SESSION_TENSORS);
+/* All that can fail in a commit. It leaves names without tensors, which settle_names_locked binds or drops.
+ */
+static bool add_names_locked(struct session *session, const struct binding *bindings, size_t count,
+                             size_t leaving, struct error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].tensor && !find_or_add(session, &session->tensors, bindings[i].name, err))
+            return false;
+    return table_count(&session->tensors) - leaving <= MAX_SESSION_TENSORS ||
+           error_set(err, ERR_TOO_LARGE, "the session would be past its limit of %d tensors",
+                     MAX_SESSION_TENSORS);
+}
+
+static void settle_names_locked(struct session *session, struct binding *bindings, size_t count, bool binds) {
     for (size_t i = 0; i < count; i++) {
         struct named *named = find(&session->tensors, bindings[i].name);
-        if (ok && named) {
+        if (binds && named) {
             struct tensor *replaced = named->tensor;
             session->bytes += bytes_of(bindings[i].tensor) - bytes_of(replaced);
             named->tensor = bindings[i].tensor;
@@ -385,6 +399,15 @@ bool session_commit(struct session *session, struct binding *bindings, size_t co
         }
         drop_if_unbound(session, &session->tensors, named);
     }
+}
+
+bool session_commit(struct session *session, struct binding *bindings, size_t count, struct error *err) {
+    pthread_rwlock_wrlock(&session->lock);
+    bool ok = still_exists(session, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !bindings[i].tensor || !gate_is_writing(bindings[i].tensor) || gate_is_clear(bindings[i].tensor);
+    ok = ok && add_names_locked(session, bindings, count, 0, err);
+    settle_names_locked(session, bindings, count, ok);
     pthread_rwlock_unlock(&session->lock);
     return ok;
 }
@@ -405,31 +428,114 @@ void session_offer_tensors(struct session *session, struct hint *hint) {
     unlock_chain(&chain);
 }
 
-bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
-                         struct error *err) {
-    struct stored_program *copy = program_create(name, text);
-    if (!copy) return error_no_memory(err);
-    pthread_rwlock_wrlock(&session->lock);
-    struct named *named =
-        still_exists(session, err) ? find_or_add(session, &session->programs, name, err) : NULL;
+/* Exchanges `*program` for the one that it replaces, or NULL. */
+static bool put_program_locked(struct session *session, struct stored_program **program, bool *existed,
+                               struct error *err) {
+    struct named *named = find_or_add(session, &session->programs, (*program)->name, err);
     bool ok = named && (table_count(&session->programs) <= MAX_SESSION_PROGRAMS ||
                         error_set(err, ERR_TOO_LARGE, "the session is at its limit of %d programs",
                                   MAX_SESSION_PROGRAMS));
-    size_t before = named ? text_bytes(named->program) : 0, after = text_bytes(copy);
+    size_t before = named ? text_bytes(named->program) : 0, after = text_bytes(*program);
     ok = ok && (after <= before || charge_records(session, after - before, err));
     if (ok) {
         struct stored_program *replaced = named->program;
         if (after < before) refund_records(session, before - after);
         *existed = replaced;
-        named->program = copy;
-        copy = replaced;
+        named->program = *program;
+        *program = replaced;
         session_restamp(session);
         session->version++;
     }
     drop_if_unbound(session, &session->programs, named);
+    return ok;
+}
+
+bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
+                         struct error *err) {
+    struct stored_program *copy = program_create(name, text);
+    if (!copy) return error_no_memory(err);
+    pthread_rwlock_wrlock(&session->lock);
+    bool ok = still_exists(session, err) && put_program_locked(session, &copy, existed, err);
     pthread_rwlock_unlock(&session->lock);
     stored_program_release(copy);
     return ok;
+}
+
+static bool is_weight_of(const struct named *named, const char *model) {
+    return named->is_weight && !strncmp(named->name, model, strlen(model)) &&
+           named->name[strlen(model)] == '.';
+}
+
+static size_t count_weights_locked(const struct session *session, const char *model) {
+    size_t count = 0;
+    TABLE_FOREACH (entry, &session->tensors) count += is_weight_of(named_of(entry), model);
+    return count;
+}
+
+/* Returns a list for destroy_retired, since freeing device memory is too slow for under the lock. */
+static struct named *retire_weights_locked(struct session *session, const char *model) {
+    struct named *retired = NULL;
+    TABLE_FOREACH (entry, &session->tensors) {
+        struct named *named = named_of(entry);
+        if (!is_weight_of(named, model)) continue;
+        session->bytes -= bytes_of(named->tensor);
+        take_out(session, &session->tensors, named);
+        LL_PREPEND2(retired, named, next_retired);
+    }
+    return retired;
+}
+
+static void destroy_retired(struct named *retired) {
+    struct named *named, *next;
+    LL_FOREACH_SAFE2(retired, named, next, next_retired) named_destroy(named);
+}
+
+static void mark_weights_locked(struct session *session, const struct model_parts *parts, bool is_weight) {
+    for (size_t i = 0; i < parts->weight_count; i++)
+        find(&session->tensors, parts->weights[i].name)->is_weight = is_weight;
+}
+
+static bool add_weights_locked(struct session *session, const struct model_parts *parts, struct error *err) {
+    size_t leaving = count_weights_locked(session, parts->name);
+    for (size_t i = 0; i < parts->weight_count; i++) {
+        const struct named *named = find(&session->tensors, parts->weights[i].name);
+        if (named && !named->is_weight)
+            return error_set(
+                err, ERR_CONFLICT,
+                "the model needs the name '%s', which a tensor of yours has; delete that, or give "
+                "the model another name",
+                named->name);
+        leaving -= named != NULL;
+    }
+    return add_names_locked(session, parts->weights, parts->weight_count, leaving, err);
+}
+
+bool session_put_model(struct session *session, const struct model_parts *parts, bool *existed,
+                       struct error *err) {
+    struct stored_program *copy = program_create(parts->name, parts->text);
+    struct named *retired = NULL;
+    if (!copy) return error_no_memory(err);
+    pthread_rwlock_wrlock(&session->lock);
+    bool ok = still_exists(session, err) && add_weights_locked(session, parts, err) &&
+              put_program_locked(session, &copy, existed, err);
+    settle_names_locked(session, parts->weights, parts->weight_count, ok);
+    if (ok) {
+        mark_weights_locked(session, parts, false); /* so that only the earlier model's others retire */
+        retired = retire_weights_locked(session, parts->name);
+        mark_weights_locked(session, parts, true);
+    }
+    pthread_rwlock_unlock(&session->lock);
+    destroy_retired(retired);
+    stored_program_release(copy);
+    return ok;
+}
+
+bool session_mark_weight(struct session *session, const char *name) {
+    pthread_rwlock_wrlock(&session->lock);
+    struct named *named = find(&session->tensors, name);
+    if (named) named->is_weight = true;
+    pthread_rwlock_unlock(&session->lock);
+    return named;
 }
 
 struct stored_program *session_read_program(struct session *session, const char *name, struct error *err) {
@@ -448,14 +554,16 @@ struct stored_program *session_read_program(struct session *session, const char 
     return program;
 }
 
-bool session_delete_program(struct session *session, const char *name, struct error *err) {
+bool session_delete_program(struct session *session, const char *name, bool holds_turn, struct error *err) {
     pthread_rwlock_wrlock(&session->lock);
     struct named *named = find(&session->programs, name);
-    bool owned = named;
-    if (owned) drop(session, &session->programs, named);
-    session->version += owned;
+    bool owned = named, deletes = owned && (holds_turn || !count_weights_locked(session, name));
+    struct named *retired = deletes && holds_turn ? retire_weights_locked(session, name) : NULL;
+    if (deletes) drop(session, &session->programs, named);
+    session->version += deletes;
     pthread_rwlock_unlock(&session->lock);
-    if (owned) return true;
+    destroy_retired(retired);
+    if (owned) return deletes;
     struct stored_program *inherited = session_read_program(session, name, err);
     if (inherited) error_format(err, ERR_NOT_FOUND, ONLY_INHERITED, session->name, "program", name);
     stored_program_release(inherited);

@@ -74,6 +74,7 @@ struct binding {
     const char *name;
     struct tensor *tensor;
     bool inherited; /* from a base */
+    bool is_weight; /* a model owns it; only the reading of all a session's tensors tells */
 };
 
 /* It never changes, so whoever retains it reads it without a lock. */
@@ -163,7 +164,26 @@ void session_offer_tensors(struct session *session, struct hint *hint);
 
 bool session_put_program(struct session *session, const char *name, const char *text, bool *existed,
                          struct error *err);
-bool session_delete_program(struct session *session, const char *name, struct error *err);
+
+/* A model is a program that owns the tensors which its import made. Their names begin with its own and a dot.
+ * It owns one until that is deleted, whatever is stored over either of them. */
+struct model_parts {
+    const char *name, *text;
+    struct binding *weights;
+    size_t weight_count;
+};
+
+/* With the turn held: stores all the parts or none, and drops the earlier model's other weights. Tensors are
+ * exchanged as by session_commit. A name that is taken by a tensor which is not a weight is an ERR_CONFLICT.
+ */
+bool session_put_model(struct session *session, const struct model_parts *parts, bool *existed,
+                       struct error *err);
+
+/* For restoring a save. False if there is no such tensor. */
+bool session_mark_weight(struct session *session, const char *name);
+
+/* Its weights go with it. If it has any and the turn is not held, this is false with no error. */
+bool session_delete_program(struct session *session, const char *name, bool holds_turn, struct error *err);
 
 /* Its own or a base's. Retained, or NULL with the error set. */
 struct stored_program *session_read_program(struct session *session, const char *name, struct error *err);

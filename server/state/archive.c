@@ -15,6 +15,8 @@
 /* A save has the lowest format that holds it, so that an earlier release opens all that it can keep whole. */
 #define FORMAT_PLAIN "1"
 #define FORMAT_WITH_BASE "2"
+#define FORMAT_WITH_MODEL "3"
+#define WEIGHTS_ENTRY "@weights"   /* last: the names of the tensors that models own, each ending in NUL */
 #define PROGRAM_PREFIX "@program/" /* no tensor's name has an @ */
 #define BLOCK (4 * MIB)
 
@@ -73,19 +75,32 @@ static int wider_first(const void *a, const void *b) {
     return by_width ? by_width : strcmp(first->name, second->name);
 }
 
+static size_t weight_list_length(const struct session_snapshot *snapshot) {
+    size_t length = 0;
+    for (size_t i = 0; i < snapshot->tensor_count; i++)
+        if (snapshot->tensors[i].is_weight) length += strlen(snapshot->tensors[i].name) + 1;
+    return length;
+}
+
+static const char *lowest_format(const struct session_snapshot *snapshot) {
+    if (weight_list_length(snapshot)) return FORMAT_WITH_MODEL;
+    return *snapshot->base ? FORMAT_WITH_BASE : FORMAT_PLAIN;
+}
+
 static void write_metadata(struct text *out, const struct session_snapshot *snapshot) {
     char ttl[MAX_NUMBER_TEXT + 1];
     *print_double(ttl, snapshot->settings.ttl) = '\0';
     text_printf(out,
                 "{\"checksum\":\"" NO_CHECKSUM
                 "\",\"tensord_format\":\"%s\",\"ttl_seconds\":\"%s\",\"memory_limit\":\"%.0f\"",
-                *snapshot->base ? FORMAT_WITH_BASE : FORMAT_PLAIN, ttl, snapshot->settings.memory_limit);
+                lowest_format(snapshot), ttl, snapshot->settings.memory_limit);
     if (*snapshot->base) text_printf(out, ",\"base\":\"%s\"", snapshot->base);
     text_put(out, snapshot->has_warning ? ",\"follows_unrestored\":\"1\"}" : "}");
 }
 
 static bool write_header(struct stream *s, const struct session_snapshot *snapshot) {
-    size_t count = snapshot->tensor_count + snapshot->program_count;
+    size_t weight_list = weight_list_length(snapshot);
+    size_t count = snapshot->tensor_count + snapshot->program_count + (weight_list > 0);
     struct safetensors_entry *entries = arena_array(&s->arena, count, sizeof *entries), *entry = entries;
     char(*names)[sizeof PROGRAM_PREFIX + MAX_LABEL] =
         arena_array(&s->arena, snapshot->program_count, sizeof *names);
@@ -97,6 +112,7 @@ static bool write_header(struct stream *s, const struct session_snapshot *snapsh
         *entry++ =
             (struct safetensors_entry){names[i], {DT_U8, {1, {(int64_t)snapshot->programs[i]->length}}}};
     }
+    if (weight_list) *entry = (struct safetensors_entry){WEIGHTS_ENTRY, {DT_U8, {1, {(int64_t)weight_list}}}};
     struct text header = {0}, metadata = {0};
     write_metadata(&metadata, snapshot);
     safetensors_place_in_order(entries, count);
@@ -124,6 +140,9 @@ bool archive_write(int fd, const struct session_snapshot *snapshot, struct error
         ok = write_tensor(&s, snapshot->tensors[i].tensor);
     for (size_t i = 0; ok && i < snapshot->program_count; i++)
         ok = put(&s, snapshot->programs[i]->text, snapshot->programs[i]->length);
+    for (size_t i = 0; ok && i < snapshot->tensor_count; i++)
+        ok = !snapshot->tensors[i].is_weight ||
+             put(&s, snapshot->tensors[i].name, strlen(snapshot->tensors[i].name) + 1);
     char checksum[CHECKSUM_DIGITS + 1];
     print_checksum(&s, checksum);
     if (ok && pwrite(fd, checksum, CHECKSUM_DIGITS, CHECKSUM_AT) != CHECKSUM_DIGITS)
@@ -151,10 +170,11 @@ static bool read_header(struct stream *s, struct safetensors_header *header) {
         !safetensors_own_header_read(bytes, size, header, s->err))
         return false;
     const char *format = metadata_text(header, "tensord_format");
-    if (strcmp(format, FORMAT_PLAIN) != 0 && strcmp(format, FORMAT_WITH_BASE) != 0)
+    if (strcmp(format, FORMAT_PLAIN) != 0 && strcmp(format, FORMAT_WITH_BASE) != 0 &&
+        strcmp(format, FORMAT_WITH_MODEL) != 0)
         return error_set(
             s->err, ERR_STORAGE,
-            "its format is '%.20s', and this release reads " FORMAT_PLAIN " and " FORMAT_WITH_BASE, format);
+            "its format is '%.20s', and this release reads " FORMAT_PLAIN " to " FORMAT_WITH_MODEL, format);
     memset(bytes + CHECKSUM_AT, '0', CHECKSUM_DIGITS);
     XXH64_update(&s->hash, bytes, size);
     return (uint64_t)file.st_size == size + header->data_bytes ||
@@ -188,6 +208,24 @@ static bool read_tensor(struct stream *s, const struct safetensors_entry *entry,
     return ok;
 }
 
+static bool read_weight_list(struct stream *s, const struct safetensors_entry *entry,
+                             struct session *session) {
+    size_t length = tensor_type_bytes(&entry->type);
+    char *names = arena_array(&s->arena, length + 1, 1);
+    if (!names) return error_no_memory(s->err);
+    if (!take(s, names, length)) return false;
+    for (const char *name = names; name < names + length; name += strlen(name) + 1)
+        if (!session_mark_weight(session, name))
+            return error_set(s->err, ERR_STORAGE, "it lacks the weight '%.200s'", name);
+    return true;
+}
+
+static bool read_entry(struct stream *s, const struct safetensors_entry *entry, struct session *session) {
+    if (!strcmp(entry->name, WEIGHTS_ENTRY)) return read_weight_list(s, entry, session);
+    return (strncmp(entry->name, PROGRAM_PREFIX, strlen(PROGRAM_PREFIX)) ? read_tensor
+                                                                         : read_program)(s, entry, session);
+}
+
 bool archive_read(int fd, struct registry *registry, struct session *session, struct error *err) {
     struct stream s;
     struct safetensors_header header = {0};
@@ -196,8 +234,7 @@ bool archive_read(int fd, struct registry *registry, struct session *session, st
     ok = ok && (!*base || registry_set_base(registry, session, base, err));
     for (const struct safetensors_entry *entry = header.entries; ok && entry < header.entries + header.count;
          entry++)
-        ok = (strncmp(entry->name, PROGRAM_PREFIX, strlen(PROGRAM_PREFIX)) ? read_tensor : read_program)(
-            &s, entry, session);
+        ok = read_entry(&s, entry, session);
     char checksum[CHECKSUM_DIGITS + 1];
     print_checksum(&s, checksum);
     if (ok && strcmp(checksum, metadata_text(&header, "checksum")) != 0)

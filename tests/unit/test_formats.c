@@ -117,7 +117,7 @@ static void safetensors_headers_are_read(void **state) {
          "overlaps"},
         {"offsets against the shape", "{" ENTRY("a", "F32", "[2]", "[0,4]") "}", "8 bytes apart"},
         {"a dtype that we lack", "{" ENTRY("a", "F6_E2M3", "[4]", "[0,3]") "}", "F6_E2M3"},
-        {"a bad name", "{" ENTRY("a b", "U8", "[1]", "[0,1]") "}", "cannot name a tensor"},
+        {"any name", "{" ENTRY("a b", "U8", "[1]", "[0,1]") "}", "a b uint8 [1] at 0; 1 bytes, 0 notes"},
         {"a name twice", "{" ENTRY("a", "U8", "[1]", "[0,1]") "," ENTRY("a", "U8", "[1]", "[1,2]") "}",
          "duplicate"},
         {"no object", "[1]", "not a safetensors file"},
