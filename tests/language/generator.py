@@ -49,6 +49,8 @@ CHANGES = [
 STATE_CHANGES = [
     *("log = concat([log, held($V)[:2]])", "table[($C) % 5] = held($V)[:3]", "table[-2:, ($C) % 3] += 1"),
     *("$n = held(sum(table[($C) % 5]) + log[-1])", "$c = len(log) % 23"),
+    *("spare = table", "table, spare = spare, table", "spare[[($C) % 5, 1]] += table[2] % 7"),
+    *("table[($C) % 5] -= spare[-1] % 7", "log = concat([log, spare[($C) % 5]])", "log[($C) % 3] = held($N)"),
 ]
 # The input `one` is a float64 tensor, so that no scalar is rounded to float32. A gentle slope keeps loops
 # from turning chaotic, which would defeat finite differences.
@@ -153,7 +155,7 @@ class Generator:
         if scope.result:
             forms += [f"if $B: return held(${scope.result})"] * 2
         else:
-            forms += STATE_CHANGES * self.has_state + ["yield $c, $v", "yield $n"] * self.yields
+            forms += STATE_CHANGES * 2 * self.has_state + ["yield $c, $v", "yield $n"] * self.yields
         return [self.fill(self.dice.choice(forms), scope)]
 
     def function(self, outer: Scope) -> list[str]:
@@ -176,4 +178,8 @@ class Generator:
             lines += self.statement(scope)
         lines += self.long_loop(scope) if is_long else self.loop(scope)
         lines += self.statement(scope)
-        return OPENINGS[self.is_smooth] + "".join(f"{line}\n" for line in lines)
+        return (
+            OPENINGS[self.is_smooth]
+            + "spare = table\n" * self.has_state
+            + "".join(f"{line}\n" for line in lines)
+        )

@@ -59,9 +59,9 @@ class Programs(ComparingTest):
     def test_stored_tensors_that_grow_and_change(self) -> None:
         for seed, dice in self.seeds(30):
             text = (
-                Generator(dice, has_state=True).program(is_long=seed % 5 == 0) + "log, table = log, table\n"
+                Generator(dice, has_state=True).program(is_long=seed % 3 == 0) + "log, table = log, table\n"
             )
-            state = {"log": np.arange(3), "table": np.arange(9000).reshape(-1, 3)}
+            state = {"log": np.arange(3), "table": np.arange(36000).reshape(-1, 3)}
             for name in STATE:
                 self.session.put(name, state[name])
             with self.trying(seed, text):
