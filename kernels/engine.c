@@ -29,21 +29,21 @@ static void add_names(struct text *key, const struct name_list *list) {
 static void add_links(struct text *key, const struct program_source *source) {
     int counts[] = {source->callee_count, source->member_count};
     text_append(key, counts, sizeof counts);
-    for (const struct callee_source *callee = source->callees;
-         callee < source->callees + source->callee_count; callee++) {
+    for (int i = 0; i < source->callee_count; i++) {
+        const struct callee_source *callee = &source->callees[i];
         text_printf(key, "%s %d %d %zu ", callee->name, callee->default_outputs, callee->input_count,
                     callee->length);
         text_append(key, callee->text, callee->length);
         add_names(key, &callee->outputs);
-        for (const struct declared_input *input = callee->inputs;
-             input < callee->inputs + callee->input_count; input++) {
+        for (int j = 0; j < callee->input_count; j++) {
+            const struct declared_input *input = &callee->inputs[j];
             text_append(key, input->name, strlen(input->name) + 1);
             text_printf(key, "%d %d %d %s", input->is.dtype, input->is.is_ignored, input->is.has_shape,
                         SHAPE_TEXT(&input->is.shape));
         }
     }
-    for (const struct member_source *member = source->members;
-         member < source->members + source->member_count; member++) {
+    for (int i = 0; i < source->member_count; i++) {
+        const struct member_source *member = &source->members[i];
         text_append(key, &member->scope, sizeof member->scope);
         text_append(key, member->name, strlen(member->name) + 1);
     }

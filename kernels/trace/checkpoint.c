@@ -138,7 +138,8 @@ void checkpoint_save(struct saving *s) {
     put(s, 0); /* for where the readings begin */
     put(s, m->next);
     put(s, m->frames.count);
-    for (const struct frame *frame = m->frames.items; frame < m->frames.items + m->frames.count; frame++) {
+    for (int i = 0; i < m->frames.count; i++) {
+        const struct frame *frame = &m->frames.items[i];
         checkpoint_put(s, (int[]){frame->call, frame->scope, frame->stack_base, frame->is_unit},
                        4 * sizeof(int));
         put_text(s, frame->name);

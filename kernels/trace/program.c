@@ -110,10 +110,11 @@ static void link_program(void *context) {
         struct store_pattern pattern = {attempt_string(&l->attempt, name, strlen(name) - 1), i};
         VECTOR_PUSH(&l->attempt, program->patterns, pattern);
     }
-    for (const struct member_source *member = source->members;
-         member < source->members + source->member_count; member++)
+    for (int i = 0; i < source->member_count; i++) {
+        const struct member_source *member = &source->members[i];
         if (!syntax_add_operand(&program->syntax, member->scope, member->name, l->attempt.err))
             attempt_rethrow(&l->attempt);
+    }
 }
 
 bool program_parse(struct program *program, const struct program_source *source, struct error *err) {

@@ -60,7 +60,8 @@ void results_note_rewritten(struct trace *t) {
 }
 
 void results_keep(struct trace *t) {
-    for (struct traced_result *result = t->results.items; result < t->results.items + t->results.count;
-         result++)
+    for (int i = 0; i < t->results.count; i++) {
+        struct traced_result *result = &t->results.items[i];
         if (result->kept >= 0 && !result->keeps) keep(t, result);
+    }
 }

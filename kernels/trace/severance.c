@@ -85,8 +85,8 @@ void severance_save(struct saving *s) {
     struct findings found = examine(s);
     unsigned char *marks = TRACE_ARRAY(t, operands + s->carried.count, unsigned char);
     for (int i = 0; i < operands; i++) marks[i] = t->marks[i] | (found.severed & bit_for(i) ? IS_SEVERED : 0);
-    for (const struct saved_tensor *saved = s->tensors.items; saved < s->tensors.items + s->tensors.count;
-         saved++) {
+    for (int i = 0; i < s->tensors.count; i++) {
+        const struct saved_tensor *saved = &s->tensors.items[i];
         struct dependence read = found.read[saved->value.node->id];
         if (saved->carry < 0) continue;
         marks[operands + saved->carry] =

@@ -176,8 +176,8 @@ static void take_results(struct runner *r, const struct job *job, void *const *k
 static bool make_kept(struct runner *r, struct job *job, struct error *err) {
     const struct plan *plan = &job->evaluation.piece->plan;
     struct backend *backend = r->harness->backend;
-    for (const struct result *result = plan->results.items;
-         result < plan->results.items + plan->results.count; result++) {
+    for (int i = 0; i < plan->results.count; i++) {
+        const struct result *result = &plan->results.items[i];
         struct tensor_type type = cells_result_type(result, job->evaluation.cells);
         if (result->kept < 0) continue;
         const struct operand *old =
