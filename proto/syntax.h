@@ -8,7 +8,7 @@
 #include "proto/table.h"
 
 #define MAX_PROGRAM_TEXT MIB
-enum { MAX_NESTING = 200, MAX_BLOCK_NESTING = 100 };
+enum { MAX_NESTING = 200, MAX_BLOCK_NESTING = 100, MOST_CALLEES = 256 };
 
 enum { LONGEST_NAME = MAX_TENSOR_NAME + 56 }; /* room for attributes and a method */
 

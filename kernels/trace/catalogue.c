@@ -142,11 +142,26 @@ const struct op *catalogue_find(const char *name) {
     return entry ? CONTAINER_OF(entry, struct op, entry) : NULL;
 }
 
+/* What a writer of Python may reach for, where the nearest op's name would mislead. */
+static const struct {
+    const char *name, *advice;
+} habits[] = {
+    {"append", "extend a list as a = [*a, x], or a tensor with concat"},
+    {"item", "use int(x) or float(x)"},
+    {"list", "write [*items]"},
+    {"print", "send a variable with yield"},
+    {"reversed", "use [::-1], or a range with a negative step"},
+    {"tuple", "write (*items,)"},
+};
+
 const struct op *catalogue_find_public(const char *name, enum error_code code, struct error *err) {
     const struct op *op = catalogue_find(name);
     if (op && op_is_public(op)) return op;
     if (!strcmp(name, "grad"))
         return error_format(err, code, "grad exists only in programs, as in gw = grad(loss, w)"), NULL;
+    for (size_t i = 0; i < COUNT(habits); i++)
+        if (!strcmp(name, habits[i].name))
+            return error_format(err, code, "there is no op '%s'; %s", name, habits[i].advice), NULL;
     struct hint hint = {.wanted = name};
     for (int i = 0; i < catalogue_count(); i++)
         if (op_is_public(catalogue_op(i))) hint_offer(&hint, catalogue_op(i)->row.name);

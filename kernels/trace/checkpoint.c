@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MOST_STATE_BYTES = 1 << 20, MOST_CARRIED = 4096 };
+enum { MOST_STATE_BYTES = 1 << 20 };
 enum { SAVED_OPERAND = VALUE_TENSOR + 1 }; /* in place of a value's kind */
 #define LARGEST_RESENT_INPUT (8 * KIB)
 

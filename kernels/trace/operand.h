@@ -44,4 +44,4 @@ struct resolved_counts {
     bool has_masks;
     int operands;
 };
-enum { OPERANDS_PER_COUNT = 2, MAX_QUESTIONS = 256 };
+enum { OPERANDS_PER_COUNT = 2, MAX_QUESTIONS = 256, MOST_CARRIED = 4096 };

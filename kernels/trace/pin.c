@@ -35,8 +35,9 @@ static int pin_numbers(struct trace *t, struct value value, struct number *numbe
 struct number value_pin(struct trace *t, struct value value, const char *what) {
     struct number number;
     if (pin_numbers(t, value, &number, 1, 1) != 1)
-        trace_fail(t, ERR_ARGUMENT, "%s must be a scalar (a literal, a scalar input or an extent), not %s",
-                   what, value_kind_name(value));
+        trace_fail(t, ERR_ARGUMENT,
+                   "%s must be a scalar (a literal, a scalar input, an extent or int(x)), not %s", what,
+                   value_kind_name(value));
     return number;
 }
 
@@ -57,8 +58,8 @@ struct shape value_pin_ints(struct trace *t, struct value value, const char *wha
     struct shape ints = {pin_numbers(t, value, numbers, MAX_RANK, 1)};
     if (ints.rank < 0)
         trace_fail(t, ERR_ARGUMENT,
-                   "%s must be a flat list of up to %d scalars (literals, scalar inputs or extents)", what,
-                   MAX_RANK);
+                   "%s must be a flat list of up to %d scalars (literals, scalar inputs, extents or int(x))",
+                   what, MAX_RANK);
     for (int i = 0; i < ints.rank; i++) ints.dim[i] = as_int(t, &numbers[i], what);
     return ints;
 }

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { MOST_CALLEES = 256 };
-
 /* What a program linked to in one state of a session. It does not keep that program alive. */
 struct link {
     struct cached cached;

@@ -57,6 +57,8 @@ static void errors_in_programs_have_a_place(void **state) {
          PROBLEM_AT(syntax_error, "", 3, 7)},
         {"a misspelt op", RUN, "y = sigmod(1)", 422,
          PROBLEM_AT(unknown_name, "did you mean `sigmoid`", 1, 5)},
+        {"a habit from Python", RUN, "a = []; a.append(1)", 422, "*extend a list as a = *"},
+        {"a tensor as a shape", RUN, "ones(sum(arange(3)))", 422, "*or int(x)*"},
         {"a misspelt tensor", RUN, "1 + weigths", 422,
          PROBLEM_AT(unknown_name, "did you mean `weights`", 1, 5)},
         {"a misspelt variable", RUN, "total = 1; totl", 422,
