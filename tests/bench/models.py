@@ -20,7 +20,7 @@ def embedders(client, session, torch, transformers, device):
     import minilm
 
     shape = {"hidden_size": 384, "num_attention_heads": 12, "intermediate_size": 1536}
-    config = transformers.BertConfig(num_hidden_layers=minilm.LAYERS, **shape)
+    config = transformers.BertConfig(num_hidden_layers=6, **shape)
     model = transformers.BertModel(config, add_pooling_layer=False).eval().to(device)
     upload(session, model)
     minilm.prepare(session)
@@ -38,7 +38,7 @@ def decoders(client, session, torch, transformers, device):
     import gpt2
 
     # With the usual small weights, it would repeat one token whatever the cache held.
-    config = transformers.GPT2Config(n_layer=gpt2.LAYERS, initializer_range=0.1)
+    config = transformers.GPT2Config(n_layer=6, initializer_range=0.1)
     model = transformers.GPT2LMHeadModel(config).eval().to(device)
     upload(session, model)
     prompt = np.random.default_rng(0).integers(0, config.vocab_size, PROMPT_TOKENS).tolist()

@@ -1,7 +1,8 @@
-"""The two language models, with their published weights, against sentence-transformers and transformers."""
+"""The language models, with their published weights, against sentence-transformers and transformers."""
 
 import contextlib
 import re
+import subprocess
 import sys
 import tempfile
 import urllib.request
@@ -12,7 +13,9 @@ import gpt2
 import harness
 import minilm
 import numpy as np
+import smollm
 import tensord
+import torch
 from huggingface_hub import hf_hub_download
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -26,6 +29,11 @@ DOCUMENTS = [
     "",
 ]
 PROMPTS = ["The lighthouse keeper opened the door and", "The lighthouse keeper was", "In 1969,", "Rain"]
+CHATS = [
+    ["What is the capital of France? Answer in one word.", "And of Italy?"],
+    ["Write a long story about a lighthouse.", "Now in French: café ☕", "Thank you"],
+    ["Hello"],
+]
 
 
 class References(harness.DaemonTest):
@@ -47,7 +55,7 @@ class References(harness.DaemonTest):
 
     def base_for(self, example):
         model = self.enterContext(self.client.session())
-        model.load(hf_hub_download(example.MODEL, "model.safetensors"))
+        model.load(hf_hub_download(example.MODEL, "model.safetensors"), dtype="float32")
         example.prepare(model)
         return model
 
@@ -93,6 +101,53 @@ class References(harness.DaemonTest):
             self.assertEqual([complete(prompt, shared, 3) for prompt in PROMPTS[:2]], wanted[:2])
         printed = self.output_of(sys.executable, gpt2.__file__, self.url, *PROMPTS)
         self.assertEqual(printed, "\n".join(tokenizer.batch_decode(wanted, skip_special_tokens=True)) + "\n")
+
+    def test_chats_give_the_same_greedy_tokens(self):
+        tokenizer = AutoTokenizer.from_pretrained(smollm.MODEL)
+        reference = AutoModelForCausalLM.from_pretrained(smollm.MODEL, dtype=torch.float32)
+        most = 40
+
+        def theirs(messages):
+            said, answers = [], []
+            for message in messages:
+                said.append({"role": "user", "content": message})
+                ids = tokenizer.apply_chat_template(
+                    said, add_generation_prompt=True, return_tensors="pt", return_dict=True
+                )
+                tokens = reference.generate(**ids, max_new_tokens=most, do_sample=False)
+                answers.append(tokens[0, ids["input_ids"].shape[1] :].tolist())
+                text = tokenizer.decode(answers[-1], skip_special_tokens=True)
+                said.append({"role": "assistant", "content": text})
+            return answers
+
+        def ours(messages):
+            with self.client.session(base=model) as user:
+                chat = smollm.Chat(user)
+                return [list(chat.answer(message, most, 0, 0)) for message in messages]
+
+        wanted = [theirs(messages) for messages in CHATS]
+        stopped = {answer[-1] == tokenizer.eos_token_id for answers in wanted for answer in answers[:-1]}
+        self.assertEqual(stopped, {True, False}, "a turn must follow a whole answer, and one that was cut")
+        model = self.base_for(smollm)
+        with self.batched_with_few_plans(3 * most), ThreadPoolExecutor(len(CHATS)) as users:
+            self.assertEqual(list(users.map(ours, CHATS)), wanted)
+
+        command = [sys.executable, smollm.__file__, self.url, f"--tokens={most}", "--temperature=0"]
+        printed = subprocess.check_output(command, input="\n".join(CHATS[1]), text=True)
+        self.assertEqual(
+            printed, "\n".join(tokenizer.batch_decode(wanted[1], skip_special_tokens=True)) + "\n"
+        )
+
+    def test_a_chats_seed_decides_its_samples(self):
+        model = self.base_for(smollm)
+
+        def sampled(seed):
+            with self.client.session(base=model) as user:
+                return list(smollm.Chat(user).answer(CHATS[1][0], 12, 1.0, seed))
+
+        first, again, other = map(sampled, [1, 1, 2])
+        self.assertEqual(first, again)
+        self.assertNotEqual(first, other)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Greedy decoding with distilbert/distilgpt2, from its own safetensors file.
+"""Greedy decoding with distilbert/distilgpt2, from its own safetensors file. The model is gpt2.txt.
 
 The weights stay in one session, which is the base of a session for each prompt. That holds a cache of keys
 and values, so a step sends one token and gets one back. The daemon runs all the prompts' steps as one batch.
@@ -7,41 +7,26 @@ and values, so a step sends one token and gets one back. The daemon runs all the
 import argparse
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import tensord
 from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
-LAYERS, MOST_TOKENS = 6, 1024
-CACHE = [f"{part}{n}" for n in range(LAYERS) for part in ("keys", "values")]
-
-# `ids` are the new tokens. A cache is [tokens, heads, width], since only its first axis can grow in place.
-START = """
-new = ids.shape[0]
-x = transformer.wte.weight[ids] + transformer.wpe.weight[keys0.shape[0] + arange(new)]
+MOST_TOKENS = 1024
+EMPTY_CACHE = """
+for n in range(len(transformer.h)):
+    cache[n].k = zeros([0, 12, 64])
+    cache[n].v = zeros([0, 12, 64])
 """
-LAYER = """
-qkv = layer_norm(x, L.ln_1.weight, L.ln_1.bias) @ L.attn.c_attn.weight + L.attn.c_attn.bias
-qkv = qkv.reshape(new, 3, 12, 64)
-keys{n} = concat([keys{n}, qkv[:, 1]])
-values{n} = concat([values{n}, qkv[:, 2]])
-q = qkv[:, 0].transpose(1, 0, 2)
-a = attention(q, keys{n}.transpose(1, 0, 2), values{n}.transpose(1, 0, 2), causal=True)
-x += a.transpose(1, 0, 2).reshape(x.shape) @ L.attn.c_proj.weight + L.attn.c_proj.bias
-h = gelu(layer_norm(x, L.ln_2.weight, L.ln_2.bias) @ L.mlp.c_fc.weight + L.mlp.c_fc.bias, "tanh")
-x += h @ L.mlp.c_proj.weight + L.mlp.c_proj.bias
-"""
-CHOOSE = """
-token = argmax(transformer.wte.weight @ layer_norm(x[-1], transformer.ln_f.weight, transformer.ln_f.bias))
-"""
-STEP = START + "".join(LAYER.format(n=n).replace("L.", f"transformer.h.{n}.") for n in range(LAYERS)) + CHOOSE
 
 
 def prepare(model: tensord.Session) -> None:
     """Adds what users inherit besides the weights: an empty cache, and the program."""
-    model.run("\n".join(f"{name} = zeros([0, 12, 64])" for name in CACHE), store=CACHE)
-    model.put_program("step", STEP, {"ids": ("int32", [-1])}, store=CACHE)
+    model.run(EMPTY_CACHE, store="cache.*")
+    step = Path(__file__).with_suffix(".txt").read_text()
+    model.put_program("step", step, {"ids": ("int32", [-1])}, store="cache.*")
 
 
 def generate(user: tensord.Session, ids: list[int], count: int) -> Iterator[int]:

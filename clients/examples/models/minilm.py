@@ -1,7 +1,8 @@
 """Semantic search with sentence-transformers/all-MiniLM-L6-v2, from its own safetensors file.
 
-The weights stay in one session, which is the base of a session for each index. A request is one text's token
-ids, and the daemon batches the requests that come together, though their lengths differ.
+The model is minilm.txt. It stays with the weights in one session, which is the base of a session for each
+index. A request is one text's token ids, and the daemon batches the requests that come together, though their
+lengths differ.
 """
 
 import argparse
@@ -15,37 +16,15 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-LAYERS, MOST_TOKENS, TEXTS_AT_ONCE = 6, 256, 32
-
-START = """
-x = (embeddings.word_embeddings.weight[ids] + embeddings.token_type_embeddings.weight[0]
-     + embeddings.position_embeddings.weight[:ids.shape[0]])
-x = layer_norm(x, embeddings.LayerNorm.weight, embeddings.LayerNorm.bias, 1e-12)
-"""
-LAYER = """
-q = (x @ L.attention.self.query.weight.T + L.attention.self.query.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
-k = (x @ L.attention.self.key.weight.T + L.attention.self.key.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
-v = (x @ L.attention.self.value.weight.T + L.attention.self.value.bias).reshape(-1, 12, 32).transpose(1, 0, 2)
-a = attention(q, k, v).transpose(1, 0, 2).reshape(x.shape)
-x += a @ L.attention.output.dense.weight.T + L.attention.output.dense.bias
-x = layer_norm(x, L.attention.output.LayerNorm.weight, L.attention.output.LayerNorm.bias, 1e-12)
-h = gelu(x @ L.intermediate.dense.weight.T + L.intermediate.dense.bias)
-x += h @ L.output.dense.weight.T + L.output.dense.bias
-x = layer_norm(x, L.output.LayerNorm.weight, L.output.LayerNorm.bias, 1e-12)
-"""
-POOL = """
-total = sum(x, 0)
-embedding = total / norm(total)
-"""
-EMBED = START + "".join(LAYER.replace("L.", f"encoder.layer.{n}.") for n in range(LAYERS)) + POOL
-SEARCH = EMBED + "score, row = topk(documents @ embedding, best)"
+MOST_TOKENS, TEXTS_AT_ONCE = 256, 32
+SEARCH = 'score, row = topk(documents @ call("embed", ids=ids), best)'
 INPUTS = {"ids": ("int32", [-1])}
 
 
 def prepare(model: tensord.Session) -> None:
     """Adds what indexes inherit besides the weights: no documents, and the programs."""
     model.run("documents = zeros([0, 384])", store="documents")
-    model.put_program("embed", EMBED, INPUTS)
+    model.put_program("embed", Path(__file__).with_suffix(".txt").read_text(), INPUTS)
     model.put_program("search", SEARCH, {**INPUTS, "best": None})
 
 
