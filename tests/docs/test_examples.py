@@ -9,7 +9,8 @@ import tempfile
 import harness
 import numpy as np
 from harness import EXAMPLES, ROOT
-from scipy import optimize, special, stats
+from scipy import optimize, sparse, special, stats
+from scipy.sparse.linalg import spsolve
 
 os.environ["PYTHONPATH"] = str(ROOT / "clients" / "python")  # the examples use this tree's package
 
@@ -24,13 +25,17 @@ class Examples(harness.DaemonTest):
     def tearDown(self) -> None:
         self.assertEqual(self.fetch("/v1/sessions"), {"sessions": []})
 
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.digits = cls.enterClassContext(tempfile.TemporaryDirectory())
+        subprocess.run([sys.executable, EXAMPLES / "write_digits.py", cls.digits], check=True)
+
     def test_nearest_neighbour_gives_numpys_labels(self) -> None:
-        folder = self.enterContext(tempfile.TemporaryDirectory())
-        self.output_of(sys.executable, EXAMPLES / "write_digits.py", folder)
-        printed = labelled_values(self.output_of(EXAMPLES / "nearest_neighbour.sh", self.url, folder))
+        printed = labelled_values(self.output_of(EXAMPLES / "nearest_neighbour.sh", self.url, self.digits))
 
         train, labels, test, truth = (
-            np.load(f"{folder}/{name}.npy")
+            np.load(f"{self.digits}/{name}.npy")
             for name in ("train_images", "train_labels", "test_images", "test_labels")
         )
         expected = labels[[np.square(train - image).sum(axis=1).argmin() for image in test]]
@@ -52,6 +57,22 @@ class Examples(harness.DaemonTest):
         self.assertLess(
             printed["largest difference between the two ways"], 1e-4 * printed["largest gradient"]
         )
+
+    def test_one_job_trains_to_97_percent(self) -> None:
+        printed = labelled_values(self.output_of(EXAMPLES / "train_digits.sh", self.url, self.digits))
+        self.assertEqual(printed["job"]["progress"]["step"]["data"], 999)
+        self.assertEqual(printed["result"]["net.1.weight"]["shape"], [64, 10])
+        self.assertGreaterEqual(printed["result"]["accuracy"]["data"], 0.97)
+
+    def test_conjugate_gradients_stop_at_scipys_solution(self) -> None:
+        output = self.output_of(EXAMPLES / "conjugate_gradients.sh", self.url)
+        *progress, last = map(json.loads, output.splitlines())
+        steps, residual, peak = (last["done"][name]["data"] for name in ("steps", "residual", "peak"))
+        self.assertLess(steps, 200)
+        self.assertEqual([line["yield"]["steps"]["data"] for line in progress], [*range(20, steps + 1, 20)])
+        self.assertLess(residual, 1e-10)
+        line = sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (63, 63)) * 64**2
+        self.assertAlmostEqual(peak, spsolve(sparse.kronsum(line, line), np.ones(63 * 63)).max(), places=10)
 
     def test_the_tour_reaches_its_end(self) -> None:
         replies = labelled_values(self.output_of(EXAMPLES / "tour.sh", f"{self.url}/"))
@@ -82,10 +103,10 @@ class Examples(harness.DaemonTest):
 
     def test_error_feedback_makes_up_for_sparse_gradients(self) -> None:
         output = self.output_of(sys.executable, EXAMPLES / "sparsify_gradients.py", self.url)
-        whole, sparse, with_feedback = labelled_values(output).values()
+        whole, thinned, with_feedback = labelled_values(output).values()
         self.assertLess(whole, 1e-3)
         self.assertLess(with_feedback, 1e-3)
-        self.assertGreater(sparse, 0.1)
+        self.assertGreater(thinned, 0.1)
 
 
 if __name__ == "__main__":
