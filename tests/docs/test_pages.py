@@ -81,8 +81,16 @@ class Pages(harness.DaemonTest):
         shown = re.findall(r"--[\w-]+", " ".join(row[0] for row in table_rows("docs/api.md", "Flag")))
         self.assertCountEqual(shown, flags)
 
+    def test_the_api_pages_limits_on_programs_are_the_daemons(self) -> None:
+        limits = self.fetch("/v1/info")["limits"]
+        shown = {row[0].strip("`"): row[1] for row in table_rows("docs/api.md", "Key")}
+        for key in limits.keys() - {"program_text_bytes"}:
+            if key.startswith("program_"):
+                self.assertEqual(shown.get(key), f"{limits[key]:,}", key)
+
     def test_the_language_pages_programs_give_what_it_shows(self) -> None:
         self.check_programs("docs/language.md")
+        self.check_transcript("docs/language.md")
 
     def test_the_networks_pages_programs_give_what_it_shows(self) -> None:
         self.check_programs("docs/networks.md")
@@ -90,10 +98,11 @@ class Pages(harness.DaemonTest):
     def check_programs(self, page: str) -> None:
         rows = table_rows(page, "Program")
         self.assertTrue(rows)
-        for program, shown in rows:
+        blocks = re.findall(r"^```python\n((?:(?!```).*\n)+)# (.*)\n```", read(page), re.MULTILINE)
+        for program, shown in [[cell.strip("`") for cell in row] for row in rows] + blocks:
             with self.subTest(program):
-                reply = self.fetch("/v1/run", {"program": program.strip("`")})
-                word, _, data = shown.strip("`").partition(" ")
+                reply = self.fetch("/v1/run", {"program": program})
+                word, _, data = shown.partition(" ")
                 if data:
                     self.assertIn("result", reply)
                     self.assertEqual(reply["result"]["dtype"], word)
