@@ -24,8 +24,9 @@ static noreturn void refuse_unnamed(struct trace *t, const struct op *op, const 
 }
 
 static void match_arguments(struct trace *t, const struct op *op, struct call call, struct value *args) {
-    if (call.is_method && !call.keywords && call.count > 2 && op->parameter_count == 2 &&
-        op->parameters[1].type == PARAMETER_INTS) { /* x.reshape(2, 3) */
+    if (!call.keywords && call.count > 1 && op->parameter_count == 2 && /* x.reshape(2, 3), einsum(s, a, b) */
+        (op->parameters[1].type == PARAMETER_TENSORS ||
+         (call.is_method && call.count > 2 && op->parameters[1].type == PARAMETER_INTS))) {
         args[0] = call.args[0];
         args[1] = value_from_items(t, call.args + 1, call.count - 1);
         return;
