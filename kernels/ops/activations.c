@@ -12,13 +12,6 @@ static struct value build_affine(struct trace *t, const struct value *args) {
     return args[2].kind == VALUE_NONE ? x : CALL(t, "add", x, args[2]);
 }
 
-/* log(sum(exp(s))), where the greatest s is 0. A second sum is free only for a row that stays on chip. */
-static struct value build_log_total(struct trace *t, const struct value *args) {
-    if (arg_int(CALL(t, "_on_chip", args[0], args[1])))
-        return CALL(t, "_log_total_by_rest", args[0], args[1]);
-    return CALL(t, "log", CALL(t, "sum", CALL(t, "exp", args[0]), args[1], value_from_int(t, true)));
-}
-
 const struct op_row activation_ops[] = {
     {"gelu", "x, approximate: word = 'none'",
      "x times the normal distribution function at x, or with \"tanh\" its usual approximation.",
@@ -36,9 +29,8 @@ const struct op_row activation_ops[] = {
      "y, s = _in_scale(x, -1, eps); _affine(_standardise(y, s, eps), weight)"},
     {"_standardise", "y, scale, eps",
      .definition = "y * rsqrt(_average(square(y), -1) + eps * scale * scale)"},
-    {"_log_total", "s, axis: ints = None", .build = build_log_total, .padded = padded_by_builder},
-    /* The greatest term, 1, would swallow the digits of the others. */
-    {"_log_total_by_rest", "s, axis: ints = None",
+    /* log(sum(exp(s))), where the greatest s is 0. Its term, 1, would swallow the digits of the others. */
+    {"_log_total", "s, axis: ints = None",
      .definition =
          "top = _like(s == 0, s); log1p(sum(exp(s) - top, axis, True) + (sum(top, axis, True) - 1))"},
     {"_affine", "x, weight = None, bias = None", .build = build_affine, .padded = padded_by_builder},

@@ -37,10 +37,6 @@ static struct rows rows_of(struct trace *t, const struct value *args) {
     return rows;
 }
 
-static struct value build_on_chip(struct trace *t, const struct value *args) {
-    return value_from_int(t, rows_of(t, args).on_chip);
-}
-
 /* Then float32 has room for any sum of its squares. */
 static bool is_widened_float16(struct node *x) {
     return x->is.kind == NODE_CAST && x->is.dtype == DT_F32 && x->in[0]->is.dtype == DT_F16;
@@ -179,7 +175,6 @@ const struct op_row moment_ops[] = {
          "d = x - pivot; relu(_squares(d, axis) - square(sum(d, axis, True)) / _count(x, axis)), 1"},
     {"_average", "x, axis: ints = None", .definition = "sum(x, axis, True) / _count(x, axis)"},
     {"_squares", "x, axis: ints = None", .definition = "sum(square(x), axis, True)"},
-    {"_on_chip", "x, axis: ints = None", .build = build_on_chip, .padded = padded_by_builder},
     {"_summable", "x, axis: ints = None", .build = build_summable, .padded = padded_by_builder},
     {"_in_scale", SCALING, .build = build_in_scale, .padded = padded_by_builder},
     {"_pivoted", SCALING, .build = build_pivoted, .padded = padded_by_builder},
