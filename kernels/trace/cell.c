@@ -37,7 +37,8 @@ bool cell_evaluate(const struct cell *cell, const struct operand *operands, cons
     switch (cell->kind) {
     case CELL_CONSTANT: return *value = cell->number, true;
     case CELL_OPERAND:
-    case CELL_ELEMENT: return operand_number(&operands[cell->operand], value, err);
+    case CELL_ELEMENT: return operand_element(&operands[cell->operand], cell->detail, value, err);
+    case CELL_SINGLE: return *value = number_from_real((float)arguments->real), true;
     case CELL_CONVERTED: return convert(arguments, (enum number_kind)cell->detail, value, err);
     case CELL_FORMULA: return formula_apply((enum formula)cell->detail, arguments, cell->count, value, err);
     case CELL_EXTENT: whole = operands[cell->operand].type.shape.dim[cell->detail]; break;

@@ -14,8 +14,9 @@ struct cell {
     enum cell_kind {
         CELL_CONSTANT,
         CELL_OPERAND,   /* a scalar input */
-        CELL_ELEMENT,   /* the only one of a tensor on the host */
+        CELL_ELEMENT,   /* at the position `detail`, of a tensor on the host */
         CELL_CONVERTED, /* to the kind `detail` */
+        CELL_SINGLE,    /* rounded to float32 */
         CELL_EXTENT,    /* of the operand, along the axis `detail` */
         CELL_ROOM,      /* of the operand */
         CELL_BUCKET,    /* of its argument, at the grain `detail` */

@@ -134,6 +134,8 @@ struct value cut_for_number(struct machine *m, struct value value, const char *w
     struct node *source = node_source(value.node);
     if (source->is.kind == NODE_CONSTANT)
         return value_from_number(t, number_load(source->is.dtype, &source->is.bits));
+    struct value foreseen = trace_foresee(t, value.node);
+    if (foreseen.kind) return foreseen;
     if (t->request->survey) return guessed(t, value.node, guess);
     int operand = source->is.kind == NODE_INPUT && node_count(source) == 1
                       ? t->slots.items[source->is.index].operand

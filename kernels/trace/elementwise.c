@@ -21,6 +21,9 @@ static struct reading operand_reading(struct trace *t, enum typing typing, const
 
 /* Literals reach kernels as data, so a compiler cannot see the few that allow a cheaper formula. */
 static bool is_literal(struct value value, double number) {
+    const struct node *source = value.kind == VALUE_TENSOR ? node_source(value.node) : NULL;
+    if (source && source->is.kind == NODE_CONSTANT)
+        return number_load(source->is.dtype, &source->is.bits).real == number;
     return value.kind == VALUE_SCALAR && value.scalar->cell < 0 && value.scalar->number.real == number;
 }
 

@@ -35,6 +35,10 @@ static inline bool operand_is_scalar(const struct operand *operand) {
 /* Of one that is on the host, and has one element. */
 bool operand_number(const struct operand *operand, struct number *number, struct error *err);
 
+/* The same for one of the first few, of a typed vector. Past its end it is 0. */
+enum { MOST_READ_ELEMENTS = 2 * MAX_RANK };
+bool operand_element(const struct operand *operand, int at, struct number *number, struct error *err);
+
 /* What earlier pieces have answered: a mask's count, or 0 for any other question. Whatever else they found
  * follows the other operands: a mask's words and their running counts, or a value. */
 struct resolved_counts {

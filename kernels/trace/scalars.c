@@ -113,6 +113,12 @@ struct value scalar_convert(struct trace *t, struct value scalar, enum number_ki
     return value_from_number(t, number);
 }
 
+struct value scalar_as_single(struct trace *t, struct value scalar) {
+    if (scalar.scalar->cell < 0)
+        return value_from_number(t, number_from_real((float)scalar.scalar->number.real));
+    return as_value(add_cell(t, (struct cell){CELL_SINGLE, .arguments = {scalar_cell(t, scalar)}, 1}));
+}
+
 struct line { /* scale * base + offset */
     const struct scalar *base;
     double scale, offset;

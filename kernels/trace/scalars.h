@@ -16,6 +16,8 @@ struct value scalar_apply(struct trace *t, enum formula formula, const struct va
 struct value scalar_convert(struct trace *t, struct value scalar,
                             enum number_kind kind); /* as int or float */
 
+struct value scalar_as_single(struct trace *t, struct value scalar); /* rounded to float32 */
+
 /* As scalar_apply, for two whole numbers. It sees what cancels, as in (i + 4) - i. */
 struct value scalar_combine(struct trace *t, enum formula formula, struct value a, struct value b);
 

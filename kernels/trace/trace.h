@@ -178,3 +178,6 @@ struct value trace_grad(struct trace *t, const struct value *args, int count);
  * trace's call of it. */
 struct node *trace_with_gradient(struct trace *t, struct node *result, struct node *x, gradient_rule *rule,
                                  const void *context);
+
+/* foresight.c: the first element as a scalar, or nothing if only the device can tell. */
+struct value trace_foresee(struct trace *t, const struct node *x);
