@@ -8,7 +8,7 @@ function(add_python_test name file)
                                           ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support)
 endfunction()
 
-foreach(folder support unit api accuracy console deploy docs fuzz language lint protocols python released soak tensorctl)
+foreach(folder support unit api accuracy console deploy docs fuzz language lint onnx protocols python released soak tensorctl)
   add_subdirectory(${folder})
 endforeach()
 if(TARGET tensord-cuda)
