@@ -1,0 +1,118 @@
+"""Published models, as ONNX files, against onnxruntime. Each runs at two shapes."""
+
+import tempfile
+from pathlib import Path
+
+import harness
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from importing import Arrays, ImportingTest, by_onnxruntime
+from transformers import AutoModelForCausalLM, AutoModelForImageClassification, DynamicCache
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+ANY = torch.export.Dim.DYNAMIC
+random = np.random.default_rng(0)
+
+
+def published(repository: str, file: str) -> bytes:
+    return Path(hf_hub_download(repository, file)).read_bytes()
+
+
+def exported(module: torch.nn.Module, example: Arrays, varying: dict[str, list[int]], dynamo: bool) -> bytes:
+    """By one of PyTorch's two exporters. Each input has the axes that vary."""
+    args = tuple(map(torch.from_numpy, example.values()))
+    shapes = {"dynamic_shapes": [dict.fromkeys(axes, ANY) for axes in varying.values()]}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "model.onnx")
+        options = shapes if dynamo else {"dynamic_axes": varying}
+        torch.onnx.export(
+            module.eval(), args, file, input_names=[*example], dynamo=dynamo, external_data=False, **options
+        )
+        return file.read_bytes()
+
+
+def texts(count: int, length: int) -> Arrays:
+    ids = random.integers(1000, 9000, (count, length))
+    mask = np.arange(length) < length - 2 * np.arange(count)[:, None]
+    return {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": ids * 0}
+
+
+class Step(torch.nn.Module):
+    """A decoder that takes its past keys and values as tensors, and gives them back longer."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.model = AutoModelForCausalLM.from_pretrained(name)
+
+    def forward(
+        self, ids: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        cache = DynamicCache()
+        for layer in range(self.model.config.num_hidden_layers):
+            cache.update(keys[layer], values[layer], layer)
+        logits = self.model(ids, past_key_values=cache).logits
+        return (
+            logits,
+            torch.stack([c.keys for c in cache.layers]),
+            torch.stack([c.values for c in cache.layers]),
+        )
+
+
+class Models(ImportingTest):
+    def test_minilm(self) -> None:
+        model = published(MINILM, "onnx/model.onnx")
+        self.assert_agrees(model, texts(3, 9), texts(1, 70), within=1e-4)
+        plan = self.explained(texts(1, 5))
+        self.assertEqual((plan["batches"], plan["notes"]), (True, []))
+        self.assertEqual([step["kind"] for step in plan["steps"]].count("attention"), 6)
+
+    def test_minilm_as_float16(self) -> None:
+        model = published(MINILM, "onnx/model.onnx")
+        self.assert_agrees(model, texts(3, 9), texts(1, 70), query="?as=float16", within=0.02)
+
+    def test_quantised_minilm(self) -> None:
+        # A last digit may tip an activation into its next step of 255, so only directions can be compared.
+        model = published(MINILM, "onnx/model_quantized.onnx")
+        self.put(model)
+        for inputs in texts(3, 9), texts(1, 70):
+            ours, theirs = (
+                run["last_hidden_state"].ravel()
+                for run in (self.answers(inputs), by_onnxruntime(model, inputs))
+            )
+            self.assertGreater(ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs), 0.995)
+
+    def test_resnet_50(self) -> None:
+        network = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+        runs = [
+            {"x": random.normal(size=shape).astype(np.float32)}
+            for shape in [(2, 3, 224, 224), (1, 3, 150, 201)]
+        ]
+        for dynamo in False, True:
+            with self.subTest(dynamo=dynamo):
+                self.assert_agrees(exported(network, runs[0], {"x": [0, 2, 3]}, dynamo), *runs, within=1e-3)
+
+    def test_distilgpt2_with_a_past(self) -> None:
+        def step(new: int, known: int) -> Arrays:
+            keys, values = random.normal(size=(2, 6, 1, 12, known, 64)).astype(np.float32)
+            return {"ids": random.integers(0, 50000, (1, new)), "keys": keys, "values": values}
+
+        decoder, varying = Step("distilbert/distilgpt2"), {"ids": [1], "keys": [3], "values": [3]}
+        for dynamo in False, True:
+            with self.subTest(dynamo=dynamo):
+                self.assert_agrees(
+                    exported(decoder, step(3, 5), varying, dynamo), step(7, 2), step(1, 20), within=1e-3
+                )
+
+    def test_a_piper_voice_without_noise(self) -> None:
+        scales = np.array([0, 1, 0], np.float32)
+        runs = [
+            {"input": random.integers(1, 100, (1, n)), "input_lengths": np.array([n]), "scales": scales}
+            for n in (9, 30)
+        ]
+        self.assert_agrees(published(*VOICE), *runs, within=1e-3)
+
+
+if __name__ == "__main__":
+    harness.main()
