@@ -139,7 +139,8 @@ static int64_t read_size(struct onnx_decoder *d, const char *text) {
 
 static void finish_entry(struct onnx_decoder *d, void *target) {
     struct tensor_reading *reading = target;
-    if (!strcmp(reading->key, "location")) reading->tensor->location = reading->value;
+    if (!strcmp(reading->key, "location"))
+        reading->tensor->location = reading->value + (strncmp(reading->value, "./", 2) ? 0 : 2);
     if (!strcmp(reading->key, "offset")) reading->tensor->offset = read_size(d, reading->value);
     if (!strcmp(reading->key, "length")) reading->stated_length = reading->value;
 }

@@ -2,13 +2,7 @@
 #include "server/api/import.h"
 #include "server/sessions/gate.h"
 
-#include <string.h>
-
 #define COPIED_AT_ONCE (4 * MIB)
-
-static const char *file_name(const char *location) {
-    return location && !strncmp(location, "./", 2) ? location + 2 : location;
-}
 
 static bool check_file(const struct onnx_tensor *tensor, const struct binding *file, struct error *err) {
     if (!file->tensor || file->tensor->type.dtype != DT_U8)
@@ -39,7 +33,7 @@ bool import_open_files(struct request *req, struct import *im) {
     struct onnx_tensor **tensors = im->model->tensors.items;
     size_t count = (size_t)im->model->tensors.count;
     if (!(im->files = request_array(req, count, sizeof *im->files))) return false;
-    for (size_t i = 0; i < count; i++) im->files[i].name = file_name(tensors[i]->location);
+    for (size_t i = 0; i < count; i++) im->files[i].name = tensors[i]->location;
     if (!session_read(req->session, im->files, count, &req->err)) return false;
     for (size_t i = 0; i < count; i++) {
         if (!im->files[i].tensor) continue;

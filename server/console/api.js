@@ -30,12 +30,28 @@ function unreachable() {
   throw new Problem({ code: "unreachable", detail: "The daemon does not answer." });
 }
 
+const withKey = (headers) => ({ ...headers, ...(key.get() && { Authorization: `Bearer ${key.get()}` }) });
+
+const problemOf = (status, fields) =>
+  new Problem(fields?.code ? fields : { code: "unreachable", detail: `HTTP ${status}` });
+
 async function request(path, options) {
-  const headers = { ...options.headers, ...(key.get() && { Authorization: `Bearer ${key.get()}` }) };
+  const headers = withKey(options.headers);
   const reply = await fetch(urlOf(path), { ...options, headers, cache: "no-store" }).catch(unreachable);
   if (reply.ok) return reply;
-  const fields = await reply.json().catch(() => null);
-  throw new Problem(fields?.code ? fields : { code: "unreachable", detail: `HTTP ${reply.status}` });
+  throw problemOf(reply.status, await reply.json().catch(() => null));
+}
+
+/** Unlike fetch, this tells how many bytes have gone. */
+export async function upload(path, file, type, onProgress) {
+  const transfer = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+  transfer.open("PUT", urlOf(path));
+  for (const header of Object.entries(withKey({ "Content-Type": type }))) transfer.setRequestHeader(...header);
+  transfer.upload.addEventListener("progress", ({ loaded }) => onProgress(loaded));
+  transfer.send(file);
+  await new Promise((resolve) => transfer.addEventListener("loadend", resolve));
+  if (!transfer.status) unreachable();
+  if (transfer.status >= 300) throw problemOf(transfer.status, transfer.response);
 }
 
 export async function getText(path) {

@@ -1,6 +1,7 @@
 // Polls the daemon, and shows the page that fits its answer: live, locked or down.
 import { getJson, getText, key } from "./api.js";
 import { byId, setText } from "./dom.js";
+import { startImporter } from "./models.js";
 import { showOverview } from "./overview.js";
 import { offerSessions, showCommand, startRunner } from "./runner.js";
 import { showSessions } from "./sessions.js";
@@ -62,4 +63,5 @@ byId("forget-key").addEventListener("click", () => {
 });
 byId("session-filter").addEventListener("input", () => showSessions());
 startRunner();
+startImporter();
 poll();

@@ -99,6 +99,11 @@ export function offerSessions(names) {
   setChildren(select, offered.map((name) => options.get(name) ?? new Option(name, name)));
 }
 
+export function prepareRun(session, program) {
+  offerSessions([...[...byId("session").options].map(({ value }) => value), session]);
+  fillIn({ session, program, inputs: "" });
+}
+
 export function startRunner() {
   const form = byId("runner");
   form.addEventListener("input", showCommand);

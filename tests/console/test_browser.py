@@ -9,6 +9,7 @@ from pathlib import Path
 import harness
 import numpy as np
 from browser_test import BrowserTest
+from onnx_bytes import adder, external, tensor
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -275,6 +276,31 @@ class Following(BrowserTest):
         self.field("Session").select_option("")
         self.button("Start job").click()
         expect(self.page.get_by_role("alert")).to_contain_text("choose one")
+
+
+class Importing(BrowserTest):
+    def drop(self, files):
+        expect(self.page.locator("#status")).to_have_text("Live")
+        self.addCleanup(self.client.session("models").delete)
+        gather = """files => {
+            const transfer = new DataTransfer();
+            for (const [name, bytes] of files) transfer.items.add(new File([new Uint8Array(bytes)], name));
+            return transfer;
+        }"""
+        transfer = self.page.evaluate_handle(gather, [[name, list(data)] for name, data in files.items()])
+        self.page.dispatch_event("body", "drop", {"dataTransfer": transfer})
+
+    def test_a_dropped_model_is_ready_to_run(self):
+        weight = np.float32([1, 2, 3])
+        self.drop({"w.data": weight.tobytes(), "my net.onnx": adder(external("w", weight, "w.data"))})
+        expect(self.page.locator("#outcome-note")).to_have_text("my_net in models")
+        self.page.locator("#run").click()
+        self.assertEqual([float(cell) for cell in self.cells("y")], [2, 3, 4])
+        self.assertNotIn("w.data", self.client.session("models").tensors())
+
+    def test_a_broken_model_is_refused_in_the_daemons_words(self):
+        self.drop({"m.onnx": adder(tensor("w", np.float32([1])))[:20]})
+        expect(self.page.get_by_role("alert")).to_contain_text("cut short")
 
 
 class Watching(BrowserTest):

@@ -4,9 +4,12 @@ import json
 import re
 import sys
 import tempfile
+from pathlib import Path
 
 import harness
+import numpy as np
 from harness import ROOT
+from onnx_bytes import adder, external, graph, model, node, tensor, value
 
 SHOWN_ADDRESS = "localhost:8642"
 END_OF_REPLY = "\x1e"
@@ -32,6 +35,17 @@ def transcript(page: str) -> list[tuple[str, str]]:
     return [(command[1], re.sub("(?m)^# ", "", command[2]).strip()) for command in commands]
 
 
+def write_models(folder: Path) -> None:
+    """The files that the pages send: one with an encoder's inputs, and one with external data."""
+    words = np.ones((8000, 2), np.float32)
+    inputs = [value(name, "int64", "bn") for name in ("input_ids", "attention_mask", "token_type_ids")]
+    lookup = node("Gather", ["words", "input_ids"], "tokens")
+    encoder = graph([lookup], inputs, [value("tokens", shape="bnd")], [tensor("words", words)])
+    (folder / "model.onnx").write_bytes(model(encoder))
+    (folder / "large.onnx").write_bytes(adder(external("w", words.ravel(), "large.onnx.data")))
+    (folder / "large.onnx.data").write_bytes(words.tobytes())
+
+
 class Pages(harness.DaemonTest):
     def check_transcript(self, page: str) -> None:
         steps = transcript(page)
@@ -39,6 +53,7 @@ class Pages(harness.DaemonTest):
         script = "".join(f"{command}printf '{END_OF_REPLY}'\n" for command, _ in steps)
         script = script.replace(SHOWN_ADDRESS, self.url.removeprefix("http://"))
         with tempfile.TemporaryDirectory() as folder:
+            write_models(Path(folder))
             replies = self.output_of("sh", "-euc", script, cwd=folder).split(END_OF_REPLY)[:-1]
         for (command, shown), reply in zip(steps, replies, strict=True):
             with self.subTest(command):
@@ -55,6 +70,9 @@ class Pages(harness.DaemonTest):
 
     def test_the_inference_pages_commands_give_what_it_shows(self) -> None:
         self.check_transcript("docs/inference.md")
+
+    def test_the_onnx_pages_commands_give_what_it_shows(self) -> None:
+        self.check_transcript("docs/onnx.md")
 
     def test_the_serving_pages_commands_give_what_it_shows(self) -> None:
         self.check_transcript("docs/serving.md")

@@ -8,6 +8,6 @@ add_executable(tensorctl_tally test_tally.c ${PROJECT_SOURCE_DIR}/clients/c/tens
 target_link_libraries(tensorctl_tally PRIVATE client_objects PkgConfig::cmocka)
 add_test(NAME tensorctl_tally COMMAND tensorctl_tally)
 
-foreach(name calls explain files following connecting load printing manual)
+foreach(name calls explain files following import connecting load printing manual)
   add_python_test(tensorctl_${name} test_${name}.py)
 endforeach()

@@ -5,6 +5,7 @@ import tempfile
 
 import harness
 import numpy as np
+import onnx_bytes
 import safetensors.numpy
 from command import CommandTest
 
@@ -74,6 +75,9 @@ class Manual(CommandTest):
     def test_every_commands_examples_run(self):
         np.save(self.folder / "db.npy", np.ones((3, 2), np.float32))
         safetensors.numpy.save_file({"w": np.ones(2)}, self.folder / "model.safetensors")
+        (self.folder / "model.onnx").write_bytes(
+            onnx_bytes.adder(onnx_bytes.tensor("w", np.ones(2, np.float32)))
+        )
         for command in ["", "programs", *self.commands()]:
             with self.subTest(command):
                 examples = self.ok(*command.split(), "--help").partition("\nExamples:\n")[2]

@@ -177,6 +177,11 @@ bool tensord_program_put(tensord_client *client, const char *session, const char
                          const tensord_call *program);
 bool tensord_program_delete(tensord_client *client, const char *session, const char *name);
 
+/* Makes an ONNX file a stored program, with its weights in `dtype` unless that is NULL. Each file of external
+ * data beside it goes up first, as a tensor of its name that is then deleted. Progress counts them all. */
+bool tensord_model_import(tensord_client *client, const char *session, const char *name, const char *path,
+                          const char *dtype);
+
 /* ---- Jobs ---- */
 
 /* Starts a program or a stored one, which then needs no connection. The name is taken until it is deleted. */

@@ -1,7 +1,6 @@
 #include "clients/c/library/body.h"
 
 #include "clients/c/library/bundle.h"
-#include "proto/names.h"
 #include "proto/safetensors.h"
 
 #include <string.h>
@@ -11,7 +10,7 @@ static bool describe(const struct tensord_tensor *tensor, struct safetensors_ent
                      struct error *err) {
     if (!tensor->name) return error_set(err, ERR_ARGUMENT, "it needs a name");
     entry->name = tensor->name;
-    if (!name_check_tensor(tensor->name, err) || !tensor_read_type(tensor, &entry->type, err)) return false;
+    if (!tensor_read_type(tensor, &entry->type, err)) return false;
     size_t needed = tensor_type_bytes(&entry->type), given = tensor->data ? tensor->bytes : 0;
     return given == needed || error_set(err, ERR_ARGUMENT, "%s %s needs %zu bytes, but has %zu",
                                         tensor->dtype, SHAPE_TEXT(&entry->type.shape), needed, given);

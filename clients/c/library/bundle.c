@@ -40,7 +40,6 @@ static bool reserve(tensord_bundle *bundle, size_t count, struct error *err) {
 
 static bool add(tensord_bundle *bundle, const char *name, const struct tensor_type *type, const void *data,
                 struct error *err) {
-    if (!name_check_tensor(name, err)) return false;
     if (!(name = arena_string(&bundle->arena, name, strlen(name)))) return error_no_memory(err);
     bundle->tensors[bundle->count++] = tensor_of_type(name, type, data);
     return true;

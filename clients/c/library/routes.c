@@ -96,6 +96,10 @@ static const char *tensors_route(const char *name) {
 bool tensord_put(tensord_client *client, const char *session, const struct tensord_tensor *tensors,
                  size_t count) {
     struct exchange x = {"PUT", tensors_route(NULL), session, .is_upload = true};
+    struct error err;
+    for (size_t i = 0; i < count; i++)
+        if (tensors[i].name && !name_check_tensor(tensors[i].name, &err))
+            return failure_from_error(&client->failure, INVALID_CALL, tensors[i].name, &err), false;
     if (body_of_tensors(&x.body, tensors, count, NULL, &client->failure)) return exchange_send(client, &x);
     exchange_clear(&x);
     return false;

@@ -13,6 +13,8 @@ Pieces: TypeAlias = list[bytes | memoryview]
 
 SAFETENSORS = "application/x-safetensors"
 JSON_LINES = "application/x-ndjson"
+ONNX = "application/onnx"
+RAW = "application/octet-stream"
 NPZ = "application/x-npz"
 
 _CODES = {

@@ -1,7 +1,10 @@
 """Sessions, with their tensors, stored programs and jobs."""
 
+import contextlib
 import os
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,6 +16,8 @@ from ._explanation import Explanation
 from ._expression import stored
 from ._formats import (
     NPZ,
+    ONNX,
+    RAW,
     SAFETENSORS,
     Array,
     TensorType,
@@ -24,6 +29,8 @@ from ._formats import (
     type_as_json,
 )
 from ._job import Job, JobStatus, read_status
+from ._onnx import external_files
+from ._progress import Bar, WatchedFile
 from ._stream import Stream
 from ._transport import Transport, segment
 
@@ -151,6 +158,33 @@ class Session(Caller):
         handle = self.program(name)
         with pointing_at_faults(program):
             self._transport.json("PUT", handle._path, definition)
+        return handle
+
+    def import_model(
+        self,
+        name: str,
+        path: str | os.PathLike[str],
+        dtype: DTypeLike | None = None,
+        *,
+        progress: bool | None = None,
+    ) -> "Program":
+        """Makes an ONNX file a stored program, with its weights in `dtype` if given.
+
+        Each file of external data goes up first, as a tensor of its name that is then deleted. By default
+        there is a progress bar if stderr is a terminal.
+        """
+        handle, model, query = self.program(name), Path(path), _conversion(dtype)
+        data = external_files(model)
+        shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+        bar = Bar(name, sum(file.stat().st_size for file in [model, *data.values()]), shown=shown)
+        with contextlib.closing(bar), contextlib.ExitStack() as uploads:
+            for tensor, file in data.items():
+                route = f"{self._tensor_path(tensor)}?dtype=uint8&shape={file.stat().st_size}"
+                with WatchedFile(file, bar) as body:
+                    self._transport.json("PUT", route, body, RAW)
+                uploads.callback(self.drop, tensor)
+            with WatchedFile(model, bar) as body:
+                self._transport.json("PUT", handle._path + query, body, ONNX)
         return handle
 
     def program(self, name: str) -> "Program":

@@ -59,9 +59,11 @@ class Transport:
         while self._pools:
             self._pools.popitem()[1].close()
 
-    def json(self, method: str, path: str, body: Body | dict[str, Any] | None = None) -> Any:
+    def json(
+        self, method: str, path: str, body: Body | dict[str, Any] | None = None, binary: str = SAFETENSORS
+    ) -> Any:
         body = to_json(body).encode() if isinstance(body, dict) else body
-        reply = self.request(method, path, body, JSON).content()
+        reply = self.request(method, path, body, JSON, binary=binary).content()
         return json.loads(str(reply, "utf-8")) if reply else None
 
     def arrays(self, method: str, path: str, body: Body | None = None) -> dict[str, Array]:
@@ -70,10 +72,12 @@ class Transport:
     def file(self, path: str, media_type: str) -> memoryview:
         return self.request("GET", path, None, media_type).content()
 
-    def request(self, method: str, path: str, body: Body | None, *accepted: str) -> Reply:
-        """A successful reply in one of those media types, with its body unread."""
+    def request(
+        self, method: str, path: str, body: Body | None, *accepted: str, binary: str = SAFETENSORS
+    ) -> Reply:
+        """A successful reply in one of those media types, with its body unread. `binary` is a file body's."""
         retries = self._retries
-        while (reply := self._send(method, path, body, ", ".join(accepted))).status >= 300:
+        while (reply := self._send(method, path, body, ", ".join(accepted), binary)).status >= 300:
             error = reply.error()
             if error.code != "overloaded" or retries <= 0:
                 raise error
@@ -89,13 +93,13 @@ class Transport:
         process = os.getpid()
         return self._pools.get(process) or self._pools.setdefault(process, self._make_pool())
 
-    def _send(self, method: str, path: str, body: Body | None, accept: str) -> Reply:
+    def _send(self, method: str, path: str, body: Body | None, accept: str, binary: str) -> Reply:
         headers = {**self._headers, "Accept": accept}
         if isinstance(body, bytes):
             headers["Content-Type"] = JSON
         elif body is not None:
             body, length = _measure(body)
-            headers |= {"Content-Type": SAFETENSORS, "Content-Length": str(length)}
+            headers |= {"Content-Type": binary, "Content-Length": str(length)}
         try:
             response = self._pool().urlopen(
                 method,

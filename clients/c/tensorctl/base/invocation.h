@@ -16,7 +16,7 @@
     X(TO, "to", 0, "FILE", NULL, "Write the outputs to a file, or with - to stdout")                        \
     X(ALL, "all", 0, NULL, NULL, "Every tensor of the session")                                             \
     X(FORMAT, "format", 0, "FORMAT", NULL, "npy, npz, safetensors, json or raw")                            \
-    X(AS, "as", 0, "DTYPE", NULL, "Convert the tensor, or a bundle's floats")                               \
+    X(AS, "as", 0, "DTYPE", NULL, "Convert the tensor, or the floats of a bundle or a model")               \
     X(DTYPE, "dtype", 0, "DTYPE", NULL, "The dtype of raw elements, or of plain JSON data")                 \
     X(SHAPE, "shape", 0, "SHAPE", NULL, "The shape of raw elements, as in 2,3")                             \
     X(QUIET, "quiet", 'q', NULL, NULL, "Show no progress")                                                  \

@@ -47,6 +47,10 @@ const struct command commands[] = {
      "The file's first bytes tell npy, npz, safetensors and JSON apart. Raw elements need --dtype and --shape.\n"
      "Several bundles, such as a model's shards, go up in order, and the first that fails ends the command.\n"
      "Of two words, the first is a NAME unless it is a file of tensors. A FILE of - is stdin."},
+    {"import", "NAME FILE", "Make an ONNX model a stored program, for call", import_model, 2, 2,
+     TAKES(SESSION) | TAKES(AS) | TAKES(QUIET), "tensorctl import -s demo embed model.onnx --as float16",
+     "External data is read from beside the file. It goes up as a tensor of its file's name, which is deleted\n"
+     "once the model has copied it. A FILE of - is stdin."},
     {"get", "NAME|--all [FILE]", "Print a tensor, or download it", get_tensors, 0, 2,
      TAKES(SESSION) | TAKES(ALL) | TAKES(FORMAT) | TAKES(QUIET) | PRINTING,
      "tensorctl get -s demo db\n"

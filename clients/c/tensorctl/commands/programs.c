@@ -7,6 +7,7 @@
 #include "clients/c/tensorctl/commands/inputs.h"
 #include "clients/c/tensorctl/commands/program_text.h"
 #include "clients/c/tensorctl/print/line.h"
+#include "clients/c/tensorctl/print/progress.h"
 
 #include <string.h>
 
@@ -28,6 +29,16 @@ enum status put_program(struct invocation *in) {
     inputs_declare(in, line.call);
     if (!tensord_program_put(in->client, session, name, line.call)) call_line_fail(in, &line);
     tensord_call_destroy(line.call);
+    return STATUS_OK;
+}
+
+enum status import_model(struct invocation *in) {
+    const char *session = required_session(in), *name = take_word(in), *path = take_word(in);
+    progress_start(in, name);
+    bool ok = tensord_model_import(in->client, session, name, strcmp(path, "-") ? path : "/dev/stdin",
+                                   flag_text(in, FLAG_AS));
+    progress_end(in);
+    if (!ok) fail_request(in->client, NULL);
     return STATUS_OK;
 }
 

@@ -1,4 +1,4 @@
-/* A bundle's names and dtypes were checked when it was read, so they need no escapes. */
+/* A bundle's dtypes were checked when it was read, but its names may hold anything. */
 #include "clients/c/tensorctl/print/tensors.h"
 
 #include "clients/c/library/bundle.h"
@@ -6,6 +6,7 @@
 #include "clients/c/tensorctl/print/line.h"
 #include "clients/c/tensorctl/print/table.h"
 #include "proto/json_tensor.h"
+#include "proto/names.h"
 
 static struct tensor_type type_of(const struct tensord_tensor *tensor) {
     struct tensor_type type;
@@ -28,7 +29,9 @@ void tensors_print_json(const tensord_bundle *bundle) {
         struct tensor_type type = type_of(tensor);
         if (tensor->data && !tensor->bytes && json_tensor_weight(&type.shape) > MAX_JSON_ELEMENTS)
             fail(STATUS_REFUSED, "%s is empty, but has too many rows for JSON", tensor->name);
-        text_printf(&json, "%s\"%s\":", i ? "," : "", tensor->name);
+        text_put(&json, i ? "," : "");
+        name_write_json(&json, tensor->name);
+        text_put(&json, ":");
         json_tensor_write(&json, &type, tensor->data);
     }
     text_put(&json, "}");
@@ -45,7 +48,7 @@ void tensors_print(const tensord_bundle *bundle, const struct tensor_style *styl
     for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
         struct tensor_type type = type_of(tensor);
         if (style->always_named || tensord_bundle_count(bundle) > 1)
-            printf("%s: %s %s\n", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape));
+            print_line("%s: %s %s", tensor->name, tensor->dtype, SHAPE_TEXT(&type.shape));
         array_print(&type, tensor->data, &style->array);
     }
 }
@@ -85,7 +88,7 @@ void tensors_print_yield(const tensord_bundle *bundle, const struct tensor_style
         return;
     }
     struct text line = tensors_in_brief(bundle);
-    puts(string_of(&line));
+    print_line("%s", string_of(&line));
     text_clear(&line);
 }
 
