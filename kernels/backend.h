@@ -8,7 +8,7 @@
 
 #define STAGING_BYTES (4 * MIB)
 enum { MAX_STREAMS = 16 };
-enum { MAX_NEW_KERNELS = 256 }; /* that preparing one plan may compile */
+enum { MAX_NEW_KERNELS = 256, MAX_STORED_KERNELS = 4096 }; /* that preparing one plan may compile */
 
 /* A plan with the memory to run it on a batch. */
 struct run {

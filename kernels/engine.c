@@ -247,6 +247,7 @@ static struct ready_plan *make_plan(struct engine *engine, struct known_program 
               write_plan_key(key, known, request, treatments, err) &&
               find_checkpoint(engine, program, known, ready, err);
     free(treatments);
+    ready->plan.is_stored = request->is_stored;
     if (!ok) cached_release(&ready->cached);
     return ok ? ready : NULL;
 }

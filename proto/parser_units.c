@@ -49,8 +49,8 @@ bool syntax_add_unit(struct syntax *syntax, const char *text, size_t length, con
     struct syntax before = *syntax;
     struct error as_plain;
     if (length > MAX_PROGRAM_TEXT)
-        return error_set(err, ERR_TOO_LARGE,
-                         "the program's text is past the limit of 1 MiB; send data as inputs");
+        return error_set(err, ERR_TOO_LARGE, "the program's text is past the limit of %zu MiB",
+                         MAX_PROGRAM_TEXT / MIB);
     struct parsing parsing = {{{&syntax->arena, &as_plain, .meter = meter}, syntax, .unit.is_plain = true},
                               text,
                               length,

@@ -7,7 +7,8 @@
 #include "proto/number.h"
 #include "proto/table.h"
 
-#define MAX_PROGRAM_TEXT MIB
+#define MAX_PROGRAM_TEXT (4 * MIB) /* which only a translated model reaches */
+#define MAX_SENT_TEXT MIB
 enum { MAX_NESTING = 200, MAX_BLOCK_NESTING = 100, MOST_CALLEES = 256 };
 
 enum { LONGEST_NAME = MAX_TENSOR_NAME + 56 }; /* room for attributes and a method */

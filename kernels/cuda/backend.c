@@ -115,7 +115,7 @@ static bool cuda_prepare(struct backend *backend, const struct plan *plan, void 
     if (!fresh) return error_no_memory(err);
     fresh->count = plan->steps.count;
     cuda_stream_measure_traffic(fresh, plan);
-    struct build_queue queue = {&cuda->modules, err};
+    struct build_queue queue = {&cuda->modules, err, plan->is_stored ? MAX_STORED_KERNELS : MAX_NEW_KERNELS};
     bool ok = true;
     for (int i = 0; ok && i < plan->steps.count; i++)
         ok = prepare_step(cuda, &plan->steps.items[i], &fresh->steps[i], &queue);

@@ -99,10 +99,10 @@ bool modules_build(struct build_queue *queue) {
 static bool enqueue(struct build_queue *queue, struct loaded_kernel *kernel) {
     for (int i = 0; i < queue->count; i++)
         if (queue->kernels[i] == kernel) return true;
-    if (queue->count == MAX_NEW_KERNELS)
+    if (queue->count == queue->most)
         return error_set(queue->err, ERR_TOO_LARGE,
                          "the program is past the limit of %d new kernels for one request; split it",
-                         MAX_NEW_KERNELS);
+                         queue->most);
     queue->kernels[queue->count++] = kernel;
     return true;
 }

@@ -31,7 +31,8 @@ struct loaded_kernel {
 struct build_queue {
     struct modules *modules;
     struct error *err; /* the first failure's */
-    struct loaded_kernel *kernels[MAX_NEW_KERNELS];
+    int most;
+    struct loaded_kernel *kernels[MAX_STORED_KERNELS];
     int count;
     atomic_int next;
     atomic_bool failed;

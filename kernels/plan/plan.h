@@ -98,6 +98,7 @@ struct plan {
     bool fills_device;   /* which is reason enough for that to be 1 */
     size_t shared_bytes; /* of the slots that the requests of a batch must agree in */
     bool is_padded;
+    bool is_stored;       /* as its trace's request is */
     bool poisons_padding; /* of inputs, so that tests see what reads it */
     struct cut cut;
 };

@@ -237,6 +237,7 @@ struct trace_request {
     bool batches_stores; /* its own tensors are marked, so it may batch although it stores */
     bool is_lone;        /* what other requests have brought must not change how it is computed */
     bool is_exact;       /* nothing may be padded */
+    bool is_stored;      /* the program is or calls a stored one, which may be a whole model */
     const struct checkpoint *checkpoint; /* to go on from, or NULL */
     const struct survey *survey;         /* or NULL */
 };

@@ -26,7 +26,7 @@ static json_t *describe_limits(const struct config *config) {
         {"bundle_structure_bytes", MAX_BUNDLE_STRUCTURE},
         {"json_reply_elements", MAX_JSON_ELEMENTS},
         {"binary_body_bytes", (double)config->memory_limit},
-        {"program_text_bytes", MAX_PROGRAM_TEXT},
+        {"program_text_bytes", MAX_SENT_TEXT},
         {"program_nesting", MAX_NESTING},
         {"program_block_nesting", MAX_BLOCK_NESTING},
         {"program_operations", MAX_OPERATIONS},

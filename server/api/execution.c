@@ -173,9 +173,16 @@ static void offer_names(void *session, struct hint *hint) {
 
 struct trace_request execution_trace_request(const struct execution *x) {
     struct session *session = x->req->session;
-    return (struct trace_request){&x->program->program,         x->operands,       {0},
-                                  session ? offer_names : NULL, session,           x->source.meter,
-                                  .takes_patches = true,        x->batches_stores, x->alone};
+    return (struct trace_request){&x->program->program,
+                                  x->operands,
+                                  {0},
+                                  session ? offer_names : NULL,
+                                  session,
+                                  x->source.meter,
+                                  .takes_patches = true,
+                                  x->batches_stores,
+                                  x->alone,
+                                  .is_stored = x->stored || x->program->program.callees.count};
 }
 
 static void retain_carried(void *tensor) {

@@ -56,7 +56,8 @@ struct execution {
     const struct rehearsal *rehearsal; /* or NULL */
     void *context;                     /* the rehearsal's or the form's */
     bool alone;
-    bool is_op_call; /* its text is ours, so errors have no place in it */
+    bool is_op_call;    /* its text is ours, so errors have no place in it */
+    bool is_translated; /* from a model, so its text may be longer than a client's */
 
     struct request *req;
     struct known_program *parsed;  /* retained */

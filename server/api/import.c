@@ -66,6 +66,8 @@ static bool write_program(struct request *req, struct import *im) {
     bool ok = program && put_program_complete(req, program) &&
               !json_dump_callback(program, add_to_body, req, JSON_COMPACT);
     json_decref(program);
+    if (ok && req->body.length > MAX_JSON_STRUCTURE)
+        return error_set(&req->err, ERR_TOO_LARGE, "the model's program is past the limit of 4 MiB");
     return ok || (!req->err.code && error_no_memory(&req->err));
 }
 

@@ -24,6 +24,9 @@ struct linking {
 };
 
 bool link_parse(struct execution *x, bool may_block) {
+    if (x->source.length > MAX_SENT_TEXT && !x->stored && !x->is_translated)
+        return error_set(&x->req->err, ERR_TOO_LARGE,
+                         "the program's text is past the limit of 1 MiB; send data as inputs");
     return (x->program = x->parsed =
                 engine_program(&x->req->service->engine, &x->source, may_block, &x->req->err));
 }

@@ -49,7 +49,9 @@ static bool mark_ignored(struct request *req, json_t *program) {
     struct execution *x = execution_create(req);
     const char *name;
     json_t *declaration;
-    if (!x || !call_read_text(req, &(struct document){.root = program}, &x->built_text, &x->source) ||
+    if (!x) return false;
+    x->is_translated = true;
+    if (!call_read_text(req, &(struct document){.root = program}, &x->built_text, &x->source) ||
         !link_parse(x, true))
         return false;
     json_object_foreach (json_object_get(program, "inputs"), name, declaration)

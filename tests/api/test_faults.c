@@ -168,6 +168,7 @@ static void a_request_that_fails_changes_nothing(void **state) {
          quoted("{'program': 'x = concat([x, [4]]); y = x * 2; sum(y)', 'store': ['x', 'y']}"), true},
         {"POST /v1/run?format=raw", quoted("zeros(600000, `int8`)")},
         {"PUT " SESSION "/programs/p", quoted("x + 1")},
+        {"PUT " SESSION "/programs/p", onnx_file()},
         {"POST " SESSION "/programs/p/run", quoted("{'inputs': {'k': 2}}")},
         {"POST " SESSION "/programs/p/explain", quoted("{'inputs': {'k': 2}}")},
         {"POST " SESSION "/explain",

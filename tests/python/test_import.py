@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import io
+import itertools
 import json
 import tempfile
 from pathlib import Path
@@ -138,6 +139,13 @@ class Decoding(ImportTest):
 
     def test_subgraphs_nest_32_deep_and_hold_weights(self):
         self.assert_same(self.put(nested(32)).run(c=True, x=SMALL)["y32"], LARGE)
+
+    def test_a_model_may_be_longer_than_a_program(self):
+        names = ["x", *(f"{step}{'x' * 200}" for step in range(10_000))]
+        nodes = [node("Identity", [before], after) for before, after in itertools.pairwise(names)]
+        program = self.put(model(graph(nodes, [value("x")], [value(names[-1])])))
+        self.assertGreater(len(program.definition()["program"]), 2**20)
+        self.assert_same(program.run(x=SMALL)[names[-1]], SMALL)
 
     def test_a_model_that_does_not_fit_leaves_nothing(self):
         self.session = self.enterContext(self.client.session(memory_limit=20_000))

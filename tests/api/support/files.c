@@ -31,3 +31,30 @@ struct text safetensors_file(const char *header, const void *data, size_t bytes)
     put_framed(&file, 8, &json, data, bytes);
     return file;
 }
+
+/* Takes the contents, which are shorter than 16 KiB. */
+static void put_message(struct text *out, int field, struct text contents) {
+    text_printf(out, "%c%c%c", field << 3 | 2, (int)(contents.length & 127) | 128,
+                (int)(contents.length >> 7));
+    text_append(out, contents.data, contents.length);
+    text_clear(&contents);
+}
+
+static struct text onnx_weight(char name, int count) {
+    struct text tensor = {0}, elements = {0};
+    text_printf(&tensor, "\x08%c%c\x10\x03\x42\x01%c", (count & 127) | 128, count >> 7, name);
+    text_printf(&elements, "%*s", count, "");
+    put_message(&tensor, 9, elements);
+    return tensor;
+}
+
+struct text onnx_file(void) {
+    struct text model = {0}, graph = {0};
+    text_put(&graph, "\n\016\n\1a\n\1b\022\1y\042\3Add"); /* its node */
+    put_message(&graph, 5, onnx_weight('a', 2000));
+    put_message(&graph, 5, onnx_weight('b', 1));
+    text_put(&graph, "\142\3\n\1y");            /* its output */
+    text_put(&model, "\010\010\102\2\020\021"); /* the versions of the format and the opset */
+    put_message(&model, 7, graph);
+    return model;
+}
