@@ -119,7 +119,7 @@ class Open(CommandTest):
         for status, body, lines in [
             (200, everything, lists + [f"{line} --json" for line in lists]),
             (200, {text: {"dtype": "int8", "shape": []}}, ["tensors"]),
-            (200, save({text: np.ones(1)}), ["run 1", "get x --json"]),
+            (200, save({text: np.ones(1), "other": np.ones(1)}), ["run 1", "get x --json"]),
             (422, {"code": text, "detail": text}, ["info", "health", "run 1", "load run 1"]),
         ]:
             self.use_stand_in(lambda request, reply=(body, status): request.reply(*reply))

@@ -6,7 +6,6 @@
 #include "clients/c/tensorctl/print/line.h"
 #include "clients/c/tensorctl/print/table.h"
 #include "proto/json_tensor.h"
-#include "proto/names.h"
 
 static struct tensor_type type_of(const struct tensord_tensor *tensor) {
     struct tensor_type type;
@@ -21,6 +20,15 @@ struct tensor_style tensors_style(const struct invocation *in) {
         .array = {flag_count(in, FLAG_PRECISION, 8, 0, MAX_PRECISION), flag_is_given(in, FLAG_FULL)}};
 }
 
+/* In printable ASCII. JSON itself lets DEL through. */
+static void put_name(struct text *json, const char *name) {
+    json_t *string = needed(json_string(name));
+    char *escaped = needed(json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII));
+    for (const char *c = escaped; *c; c++) text_printf(json, *c == '\x7f' ? "\\u%04x" : "%c", *c);
+    free(escaped);
+    json_decref(string);
+}
+
 void tensors_print_json(const tensord_bundle *bundle) {
     const struct tensord_tensor *tensor;
     struct text json = {0};
@@ -30,7 +38,7 @@ void tensors_print_json(const tensord_bundle *bundle) {
         if (tensor->data && !tensor->bytes && json_tensor_weight(&type.shape) > MAX_JSON_ELEMENTS)
             fail(STATUS_REFUSED, "%s is empty, but has too many rows for JSON", tensor->name);
         text_put(&json, i ? "," : "");
-        name_write_json(&json, tensor->name);
+        put_name(&json, tensor->name);
         text_put(&json, ":");
         json_tensor_write(&json, &type, tensor->data);
     }
