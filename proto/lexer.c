@@ -1,7 +1,8 @@
 #include "proto/lexer.h"
 
+#include "proto/names.h"
+
 #include <ctype.h>
-#include <jansson.h>
 #include <string.h>
 
 struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length, bool is_plain) {
@@ -95,10 +96,8 @@ static const char *skip_backquoted(struct lexer *lexer, const char *at) {
     while (end && end[1] == '`') end = strchr(end + 2, '`');
     if (!end) attempt_fail(lexer->attempt, ERR_SYNTAX, "this name has no closing backquote");
     if (end == at + 1) attempt_fail(lexer->attempt, ERR_SYNTAX, "a name cannot be empty");
-    json_t *name = json_stringn(at, (size_t)(end - at));
-    bool is_utf8 = name;
-    json_decref(name);
-    if (!is_utf8) attempt_fail(lexer->attempt, ERR_SYNTAX, "this name is not UTF-8");
+    if (!name_is_utf8(at, (size_t)(end - at)))
+        attempt_fail(lexer->attempt, ERR_SYNTAX, "this name is not UTF-8");
     return pass_lines(lexer, at, end + 1);
 }
 

@@ -137,6 +137,13 @@ void hint_offer_keys(struct hint *hint, const struct table *table) {
     }
 }
 
+/* jansson checks before it allocates, so a lack of memory does not change the answer. */
+bool name_is_utf8(const char *name, size_t length) {
+    json_error_t problem = {0};
+    json_decref(json_pack_ex(&problem, 0, "s%", name, length));
+    return json_error_code(&problem) != json_error_invalid_utf8;
+}
+
 static int append_json(const char *bytes, size_t length, void *out) {
     return text_append(out, bytes, length), 0;
 }

@@ -24,5 +24,7 @@ void hint_offer(struct hint *hint, const char *name);
 /* Offers a table's keys, which are strings. However many it has, one that is a single slip away is found. */
 void hint_offer_keys(struct hint *hint, const struct table *table);
 
+bool name_is_utf8(const char *name, size_t length);
+
 /* Adds it as a JSON string. A variable's name is UTF-8, and may hold anything. */
 void name_write_json(struct text *out, const char *name);

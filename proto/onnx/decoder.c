@@ -1,9 +1,9 @@
 #include "proto/onnx/decoder.h"
 
+#include "proto/names.h"
 #include "proto/onnx/decoding.h"
 
 #include <assert.h>
-#include <jansson.h>
 
 #define MOST_STRUCTURE (256 * MIB) /* a node takes about half a KiB */
 #define UNKNOWN_END ((uint64_t)INT64_MAX)
@@ -75,12 +75,7 @@ bool decoder_unpack(struct onnx_decoder *d, pb_wire_type_t type) {
 }
 
 static void check_name(struct onnx_decoder *d, const char *name, size_t length) {
-    size_t plain = 0;
-    while (plain < length && (signed char)name[plain] > 0) plain++;
-    if (plain == length) return;
-    json_t *as_utf8 = strlen(name) == length ? json_string(name) : NULL;
-    if (!as_utf8) refuse_field(d, "is not text in UTF-8");
-    json_decref(as_utf8);
+    if (strlen(name) != length || !name_is_utf8(name, length)) refuse_field(d, "is not text in UTF-8");
 }
 
 static void pass_bytes(struct onnx_decoder *d) {

@@ -98,7 +98,6 @@ static void a_faulty_tensor_is_refused_before_anything_is_sent(void **state) {
         struct tensord_tensor tensor;
     } cases[] = {
         {"needs a name", {NULL, "int8", 0, {0}, "x", 1}},
-        {"x\":", {"x\":", "int8", 0, {0}, "x", 1}},
         {"not a dtype", {"x", "float", 0, {0}, "x", 1}},
         {"not a dtype", {"x", NULL, 0, {0}, "x", 1}},
         {"rank is 9", {"x", "int8", 9, {0}, "x", 1}},
@@ -115,6 +114,8 @@ static void a_faulty_tensor_is_refused_before_anything_is_sent(void **state) {
         tensord_call_add_tensor(call, &row->tensor);
         expect_error(row->detail, run_once(call), "invalid_call", 0, row->detail);
     }
+    struct tensord_tensor only_an_input = {"x\":", "int8", 0, {0}, "x", 1};
+    expect_error("a bad name", tensord_put(client, "s", &only_an_input, 1), "invalid_call", 0, "x\":");
     expect_error("all or none", tensord_get(client, "s", "sound"), "not_found", 404, "sound");
 }
 
