@@ -13,7 +13,7 @@ static bool is_ignored(const struct input *input) {
 
 static int operand_of(const struct execution *x, const struct input *input) {
     const struct symbol *symbol = syntax_find(&x->program->program.syntax, input->name);
-    return symbol ? symbol->operand : -1;
+    return symbol && !is_ignored(input) ? symbol->operand : -1;
 }
 
 static bool refuse_unread(struct execution *x, const char *name) {

@@ -89,8 +89,8 @@ static bool make_scalar(struct request *req, struct operand *operand) {
 static bool read_lone_values(struct execution *x) {
     for (struct input *input = x->inputs; input < x->inputs + x->input_count; input++) {
         struct shape *shape = &input->operand.type.shape;
-        if (!input->declared->has_shape || input->declared->shape.rank || shape->rank > 1 ||
-            shape_count(shape) != 1)
+        if (input->declared->is_ignored || !input->declared->has_shape || input->declared->shape.rank ||
+            shape->rank > 1 || shape_count(shape) != 1)
             continue;
         *shape = (struct shape){0};
         if (input->declared->dtype == DT_NONE && !make_scalar(x->req, &input->operand))

@@ -203,6 +203,12 @@ class Names(ImportTest):
         )
         with self.refused("invalid_argument"):
             program.run(spare=[1])
+
+    def test_any_program_may_ignore_an_input_that_it_does_not_read(self):
+        self.put(json.dumps({"program": "arange(2)", "inputs": {"k": {"ignored": True}}}))
+        reply = self.fetch(f"/v2/models/{self.session.name}.m/infer", {"inputs": []})
+        self.assertEqual(reply["outputs"][0]["data"], [0, 1])
+        self.assertEqual(self.session.program("m").explain(profile=True).outputs.keys(), {"result"})
         misdeclared = {"program": "x + 1", "inputs": {"x": {"ignored": True}}}
         self.assert_refused("invalid_argument", "cannot be ignored", json.dumps(misdeclared))
 
