@@ -149,6 +149,13 @@ static int append_json(const char *bytes, size_t length, void *out) {
 }
 
 void name_write_json(struct text *out, const char *name) {
+    const char *end = name;
+    while (*end >= ' ' && *end != '"' && *end != '\\') end++;
+    if (!*end) { /* as in nearly every reply, where the library would add a twentieth to the work */
+        text_put(out, "\"");
+        text_append(out, name, (size_t)(end - name));
+        return text_put(out, "\"");
+    }
     json_t *string = json_string_nocheck(name);
     out->failed |= json_dump_callback(string, append_json, out, JSON_ENCODE_ANY) != 0;
     json_decref(string);

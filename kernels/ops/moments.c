@@ -182,7 +182,7 @@ const struct op_row moment_ops[] = {
     {"_pivot", "least, greatest",
      .definition = "p = maximum(least, minimum(greatest, 0)); p, maximum(greatest - p, p - least)"},
     {"_scale_beside", "reach, eps",
-     .definition = "_scale_for(where(reach + eps == 0, 1, maximum(reach, sqrt(abs(eps)))))"},
+     .definition = "_scale_for(where(reach + eps == 0, 1, maximum(reach, sqrt(abs(eps * 1.0)))))"},
     {"_if_huge", "reach, scale", .definition = "where(reach > 1e300, scale, _like(1, reach))"},
     {"_less", "x, pivot", .definition = "x - stop_gradient(pivot)"},
     {"_integer_gap", "x, pivot",

@@ -126,6 +126,11 @@ static const char *beyond_variable(struct machine *m, const struct term *name, s
     if (!name->symbol) return NULL;
     *head = m->variables[name->symbol->index];
     if (name->choice_count && head->kind != VALUE_PREFIX) return NULL;
+    if (!head->kind && m->syntax->scopes.items[name->symbol->scope]->in_function)
+        trace_fail(
+            m->t, ERR_UNKNOWN_NAME,
+            "'%s' is read before it is set; a function that assigns a name has its own, so pass the value in and return it",
+            name->symbol->name);
     if (!head->kind) variables_refuse(m, name->symbol->name);
     assert(name->text);
     return name->text + strlen(name->symbol->name);

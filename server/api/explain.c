@@ -146,9 +146,11 @@ static bool note_ties(struct execution *x, const struct outline *outline) {
 static void note_memory(struct execution *x) {
     struct explanation *e = x->context;
     for (const struct account *account = request_account(x->req); account; account = account->parent)
-        if (e->memory_bytes > account->limit)
+        if (e->memory_bytes > account->limit) {
+            e->batches = false;
             return note(e, 0, "it cannot run, since it needs %zu bytes and the %s's memory limit is %zu",
                         e->memory_bytes, account->owner, (size_t)account->limit);
+        }
 }
 
 static void note_copied_patches(struct execution *x, const struct plan *plan) {

@@ -53,6 +53,8 @@ static void errors_in_programs_have_a_place(void **state) {
     (void)state;
     static const struct exchange rows[] = {
         {"a stray token", RUN, "a = 1\nb = a +* 2", 422, PROBLEM_AT(syntax_error, "", 2, 8)},
+        {"an outer name that a function assigns", RUN, "n = 1\ndef f():\n n += 1\nf()", 422,
+         PROBLEM_AT(unknown_name, "pass the value in", 3, 2)},
         {"in a list of lines", RUN, "{'program': ['a = 1', '', 'b =   $']}", 422,
          PROBLEM_AT(syntax_error, "", 3, 7)},
         {"a misspelt op", RUN, "y = sigmod(1)", 422,

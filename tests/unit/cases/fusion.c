@@ -62,6 +62,8 @@ const struct op_case fusion_cases[] = {
      "index 2", ERR_INDEX},
     {"a sum over axes that are apart", "sum(square(x), axis=(0, 2))",
      "x = int64 [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]", "int64 [66, 138]", .steps = 1},
+    {"a whole eps beyond int64", "rms_norm(x, eps=100000000000000000000)", "x = float32 [[1, 1]]",
+     "float32 [[1e-10, 1e-10]]"},
     {"a weight in a half type", "rms_norm(x, w, eps=0)",
      "x = bfloat16 [[-3, 3], [1, 1]]; w = bfloat16 [2, 5]", "bfloat16 [[-2, 5], [2, 5]]", .steps = 1},
     {"scalar arithmetic", "x * (1 - s)", PAIRS "; s = float32 3", "float32 [[-2, -6], [-16, -0.0]]",
