@@ -24,7 +24,7 @@ static char *spell(struct attempt *attempt, const char *model_name, const char *
     snprintf(name, sizeof name, "%s.%s", model_name, *own_name ? own_name : "constant");
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("-./", *c)) *c = '_';
-    return memcpy(attempt_array(attempt, strlen(name) + SUFFIX_ROOM + 1, 1), name, strlen(name));
+    return memcpy(attempt_array(attempt, strlen(name) + SUFFIX_ROOM + 1, 1), name, strlen(name) + 1);
 }
 
 void onnx_name_tensors(struct attempt *attempt, const struct onnx_model *model, const char *model_name) {
