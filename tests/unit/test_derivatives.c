@@ -22,6 +22,7 @@ static const struct call_row {
     {"layer_norm", "(x, y, y * y)"},
     {"rms_norm", "(x, y)"},
     {"attention", "(stack([x, x * y]), x, x * x, causal=True) + attention(x, x * y, x, y[:2], scale=y[2])"},
+    {"einsum", "('ij,kj,j->ki', x, x * x, y)"},
     {"prod", "(x, 1)"},
     {"var", "(x, 0, correction=1)"},
     {"cumsum", "(x, 0)"},

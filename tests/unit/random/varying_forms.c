@@ -129,6 +129,8 @@ const struct varying_form varying_forms[] = {
     {"$x.mT @ $y"},
     {"astype(matmul(" WHOLE("$x") ", " WHOLE("$y") "), 'float64')"},
     {"vecdot($x, $y, $a)"},
+    {"einsum('...ij,...kj->...ki', $x, $y)"},
+    {"einsum('...ii,...i->...', $x @ $x.mT, sum($x, -1))"},
     {"softmax($x @ $y.mT / 3) @ $y"},
     {"softmax(where(live, $x @ $y.mT, -inf)) @ $z"},
     {"softmax(where(tril(ones([$x.shape[-2], $y.shape[-2]])), $x @ $y.mT, -inf)) @ $y"},
