@@ -133,5 +133,13 @@ struct node *rewrite_attention(const struct rewriter *r, struct node *node) {
     if (!shape_inputs(inputs, &scores)) return NULL;
     promote_inputs(inputs, dtype);
     struct node *result = attention_if_implemented(inputs, scores.form);
-    return result ? view_reshape(graph_cast(result, dtype), &node->is.shape) : NULL;
+    if (!result) return NULL;
+    result = graph_cast(result, dtype);
+    if (scores.cleared) {
+        struct shape rows = result->is.shape;
+        rows.dim[rows.rank - 1] = 1;
+        struct node *cleared = view_broadcast(view_reshape(scores.cleared, &rows), &result->is.shape);
+        result = graph_map(F_WHERE, cleared, graph_whole(result, 0), result);
+    }
+    return view_reshape(result, &node->is.shape);
 }

@@ -92,10 +92,30 @@ static struct node *beside_its_reduction(const struct rewriter *r, const struct 
     return reduced->is.extent == length && origin(r, terms) == x ? x : NULL;
 }
 
-static struct node *softmax_input(const struct rewriter *r, struct node *weights, const struct node *count) {
+/* The quotient that gives the weights. Exporters clear the rows that saw no key afterwards, either by
+ * where(isnan(p), 0, p) or by a condition for each row. */
+static struct node *behind_clearing(const struct rewriter *r, struct node *weights, struct scores *scores) {
+    struct node *last = origin_with_readers(r, weights, 1);
+    if (!is_map(last, F_WHERE) || !node_is_zero(last->in[1])) return last;
+    struct node *rows = without_repeats(last->in[0]), *test = origin_with_readers(r, last->in[0], 1),
+                *p = origin_with_readers(r, last->in[2], 2);
+    if (last->is.shape.rank > 1 && node_row_length(rows) == 1 &&
+        node_row_length(last) == node_row_length(weights)) {
+        struct shape shape = last->is.shape;
+        shape.dim[shape.rank - 1] = 1;
+        scores->cleared = view_broadcast(rows, &shape);
+        return origin_with_readers(r, last->in[2], 1);
+    }
+    if (!p || !is_map(test, F_ISNAN) || origin(r, test->in[0]) != p) return NULL;
+    scores->form.strict = false;
+    return is_float_cast(p) ? origin_with_readers(r, p->in[0], 1) : p;
+}
+
+static struct node *softmax_input(const struct rewriter *r, struct node *weights, struct scores *scores) {
     int64_t length = node_row_length(weights);
+    const struct node *count = scores->key_count;
     struct node *powers =
-        beside_its_reduction(r, origin_with_readers(r, weights, 1), F_DIVIDE, F_ADD, length, count);
+        beside_its_reduction(r, behind_clearing(r, weights, scores), F_DIVIDE, F_ADD, length, count);
     if (!is_map(powers, F_EXP)) return NULL;
     return beside_its_reduction(r, origin_with_readers(r, powers->in[0], 1), F_SUBTRACT, F_MAXIMUM, length,
                                 count);
@@ -239,11 +259,11 @@ bool scores_behind(const struct rewriter *r, struct node *weights, struct scores
     int64_t length = node_row_length(weights);
     struct node *keys = behind_padding(r, &weights, 1),
                 *queries = keys ? behind_padding(r, &weights, 2) : NULL;
-    struct node *x = node_row_length(weights) == length ? softmax_input(r, weights, keys) : NULL;
+    *scores = (struct scores){.form = {1, -INFINITY, .strict = true}, .query_count = queries, keys};
+    struct node *x = node_row_length(weights) == length ? softmax_input(r, weights, scores) : NULL;
     if (!x) return false;
     struct reader reader = {r, scores};
-    *scores = (struct scores){
-        .shape = origin(r, weights)->is.shape, {1, -INFINITY, .strict = true}, .query_count = queries, keys};
+    scores->shape = origin(r, weights)->is.shape;
     if (!read_back(&reader, x, 0) || node_row_length(scores->product->in[1]) != node_row_length(weights))
         return false;
     if (reader.nearly_causal) {

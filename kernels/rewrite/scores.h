@@ -9,8 +9,9 @@ struct scores {
     const struct node *product; /* the call of matmul */
     struct shape shape;         /* [..., queries, keys] */
     struct attention_form form;
-    struct node *scale; /* of rank 0, or NULL */
-    struct node *mask;  /* or NULL; it broadcasts to the shape */
+    struct node *scale;   /* of rank 0, or NULL */
+    struct node *mask;    /* or NULL; it broadcasts to the shape */
+    struct node *cleared; /* or NULL; for each query, whether its weights are then made 0 */
     struct node *query_count,
         *key_count; /* as attention takes them; the first is known only with the second */
 };
