@@ -19,6 +19,18 @@ static struct value build_clip(struct trace *t, const struct value *args) {
     return args[2].kind == VALUE_NONE ? x : CALL(t, "minimum", x, clip_bound(t, args, END_GREATEST));
 }
 
+/* A float constant that the dtype holds exactly stays a constant, which rewrites can recognise. */
+static struct node *converted(struct node *x, enum dtype dtype) {
+    const struct node_identity *is = &node_source(x)->is;
+    if (is->kind != NODE_CONSTANT || !dtype_is_float(is->dtype) || !dtype_is_float(dtype))
+        return graph_cast(x, dtype);
+    struct number number = number_load(is->dtype, &is->bits);
+    uint64_t bits = 0;
+    bool is_exact = number_store(&number, (struct reading){dtype}, &bits, &(struct error){0}) &&
+                    number_load(dtype, &bits).real == number.real;
+    return is_exact ? graph_fill(x->graph, dtype, bits, &x->is.shape) : graph_cast(x, dtype);
+}
+
 static struct value build_astype(struct trace *t, const struct value *args) {
     enum dtype dtype = arg_dtype(t, args[1]);
     bool stays_whole =
@@ -26,7 +38,7 @@ static struct value build_astype(struct trace *t, const struct value *args) {
     struct reading whole =
         dtype == DT_U64 ? (struct reading){DT_U64, .wraps = true} : (struct reading){DT_I64};
     return value_of(
-        graph_cast(stays_whole ? value_read(t, args[0], whole) : value_at_full_width(t, args[0]), dtype));
+        converted(stays_whole ? value_read(t, args[0], whole) : value_at_full_width(t, args[0]), dtype));
 }
 
 static struct value build_beside(struct trace *t, const struct value *args) {

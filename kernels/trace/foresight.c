@@ -13,8 +13,9 @@ struct path_taken { /* from the node that is asked about */
     bool computes, reduces;
 };
 
-static bool is_exact_on_host(enum formula formula, enum dtype dtype) {
-    if (dtype != DT_BOOL && dtype != DT_I32 && dtype != DT_I64 && dtype != DT_F32) return false;
+static bool suits_host(enum formula formula, enum dtype dtype) {
+    if (dtype != DT_BOOL && dtype != DT_I32 && dtype != DT_I64 && dtype != DT_F32 && dtype != DT_F64)
+        return false;
     switch (formula) {
     case F_ADD:
     case F_SUBTRACT:
@@ -26,7 +27,11 @@ static bool is_exact_on_host(enum formula formula, enum dtype dtype) {
     case F_FLOOR_DIVIDE:
     case F_REMAINDER:
     case F_FROM_END: return dtype == DT_I32 || dtype == DT_I64;
+    case F_SQRT:
+    case F_POW: return dtype_is_float(dtype);
     case F_DIVIDE:
+    case F_TRUNC:
+    case F_ROUND:
     case F_FLOOR:
     case F_CEIL:
     case F_COPY:
@@ -65,7 +70,7 @@ static bool is_foreseeable(const struct trace *t, const struct node *x, struct p
         __attribute__((fallthrough));
     case NODE_MAP:
     case NODE_CAST:
-        if (!is_exact_on_host(x->is.kind == NODE_CAST ? F_COPY : x->is.formula, x->is.dtype)) return false;
+        if (!suits_host(x->is.kind == NODE_CAST ? F_COPY : x->is.formula, x->is.dtype)) return false;
         path.computes = true;
         break;
     case NODE_VIEW:
@@ -96,6 +101,7 @@ static struct value as_dtype(struct trace *t, struct value scalar, enum dtype dt
     if (!scalar.kind || (dtype == DT_BOOL && kind == NUMBER_BOOL)) return scalar;
     if (dtype == DT_BOOL)
         return scalar_apply(t, F_NOT_EQUAL, (struct value[]){scalar, value_from_int(t, 0)}, 2);
+    if (dtype == DT_F64) return is_within(t, scalar, 53) ? scalar_convert(t, scalar, NUMBER_REAL) : UNKNOWN;
     if (dtype == DT_F32) return scalar_as_single(t, scalar);
     if (dtype != DT_I32 && dtype != DT_I64) return UNKNOWN;
     return is_within(t, scalar, dtype == DT_I32 ? 31 : 62) ? scalar_convert(t, scalar, NUMBER_WHOLE)

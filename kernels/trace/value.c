@@ -187,6 +187,11 @@ static struct node *read_list(struct trace *t, struct value value, struct readin
     struct tensor_type type = {as.dtype, list->description.type.shape};
     as.by_default &= list->description.kind == NUMBER_WHOLE;
     if (!shape_count(&type.shape)) return graph_fill(&t->graph, as.dtype, 0, &type.shape);
+    if (list->literal && shape_count(&type.shape) == 1) {
+        uint64_t bits = 0;
+        store_literal(t, value, as, (char *)&bits);
+        return graph_fill(&t->graph, as.dtype, bits, &type.shape);
+    }
     if (list->literal) {
         t->literal_bytes += tensor_type_bytes(&type);
         if (t->literal_bytes > MAX_LITERAL_BYTES)
