@@ -13,7 +13,7 @@ INTRODUCTION = """\
 
 # ONNX ops
 
-An imported model may use `Constant`, `If`, `Loop`, `Scan` (from opset 9), functions of its own,
+An [imported model](onnx.md) may use `Constant`, `If`, `Loop`, `Scan` (from opset 9), functions of its own,
 and the ops below. Each is listed with its inputs, in order, and then its attributes. What an older opset has
 as an attribute, such as `axes`, may come either way. A heading links to the definitions."""
 

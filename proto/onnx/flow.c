@@ -119,7 +119,7 @@ static void translate_loop(struct translation *t, const struct onnx_node *node) 
     write_round(t, &rounds);
     t->indent--;
     for (int i = 0; i < node->outputs.count; i++)
-        write_line(t, "%s = %s", scope_define(t, node->outputs.items[i]),
+        write_line(t, "%s = %s", scope_define(t, node->outputs.items[i], (struct binding){0}),
                    i < states ? rounds.inputs[i + 2] : spell_gathered(t, &rounds, i - states));
 }
 
@@ -156,7 +156,7 @@ static void translate_scan(struct translation *t, const struct onnx_node *node) 
     write_round(t, &rounds);
     t->indent--;
     for (int i = 0; i < node->outputs.count; i++)
-        write_line(t, "%s = %s", scope_define(t, node->outputs.items[i]),
+        write_line(t, "%s = %s", scope_define(t, node->outputs.items[i], (struct binding){0}),
                    i < states ? rounds.inputs[i]
                               : spell(t, "%s(%s, %lld, %lld)", spell_helper(t, "laid_along"),
                                       spell_gathered(t, &rounds, i - states),

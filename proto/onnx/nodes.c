@@ -1,6 +1,8 @@
 /* A node becomes a call of its op's row. */
+#include "proto/number.h"
 #include "proto/onnx/translation.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Inputs that definitions read as numbers, and attributes that hold a data type. */
@@ -8,6 +10,12 @@ static const char *const settings[] = {"shape", "axes", "axis",   "starts", "end
                                        "split", "roi",  "scales", "sizes",  "repeats", "k",     "depth"};
 static const char *const data_types[] = {
     "to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision"};
+
+/* What exporters compute shapes with, besides Shape and Size. */
+static const char *const shape_ops[] = {
+    "Gather",   "Slice",      "Concat", "Squeeze", "Unsqueeze", "Reshape", "Identity", "Cast",
+    "CastLike", "Add",        "Sub",    "Mul",     "Div",       "Mod",     "Neg",      "Pow",
+    "Sqrt",     "Reciprocal", "Floor",  "Ceil",    "Round",     "Min",     "Max",      "ReduceProd"};
 
 static bool is_among(const char *name, const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -147,6 +155,33 @@ static const char *implied_argument(struct translation *t, const struct onnx_par
     return is_converted ? spell(t, "\"%s\"", dtype_name(t->as)) : NULL;
 }
 
+/* Large floats are not, but stand for infinity in a mask, and must be clamped. */
+static bool may_be_extents(const struct onnx_tensor *constant) {
+    if (!constant || shape_count(&constant->type.shape) > MAX_RANK) return false;
+    enum dtype dtype = constant->type.dtype;
+    for (size_t at = 0; dtype_is_float(dtype) && at < tensor_type_bytes(&constant->type);
+         at += dtype_size(dtype))
+        if (fabs(number_load(dtype, (const char *)constant->elements + at).real) > LARGEST_HALF) return false;
+    return true;
+}
+
+/* Half precision would round an extent, so `as` spares the arithmetic on shapes until something else reads
+ * it. */
+static struct binding shape_result(struct translation *t, const struct onnx_node *node) {
+    struct binding result = {.is_from_shapes = t->as != DT_NONE}, other = {0};
+    if (!strcmp(node->op, "Shape") || !strcmp(node->op, "Size")) return result;
+    if (t->as == DT_NONE || !is_among(node->op, shape_ops, COUNT(shape_ops))) return other;
+    for (int i = 0; i < node->inputs.count; i++) {
+        struct binding input = scope_find(t, node->inputs.items[i]);
+        if (!input.is_from_shapes && !may_be_extents(input.constant)) return other;
+        result.has_own_floats |=
+            input.constant ? dtype_is_float(input.constant->type.dtype) : input.has_own_floats;
+    }
+    const struct onnx_attribute *to = node_attribute(t, node, "to", ONNX_INT);
+    if (to) result.has_own_floats = dtype_is_float(spell_dtype(t, to->i));
+    return result;
+}
+
 static void call_row(struct translation *t, struct onnx_row *row, const struct onnx_node *node) {
     int outputs = node->outputs.count, has_many = onnx_row_parameter(row, "outputs") >= 0;
     while (outputs > 1 && !*node->outputs.items[outputs - 1] && onnx_row_parameter(row, "split") < 0)
@@ -154,15 +189,18 @@ static void call_row(struct translation *t, struct onnx_row *row, const struct o
     if (!outputs || (outputs > 1 && !has_many)) refuse_broken(t, "it cannot have %d outputs", outputs);
     const char **args = TRANSLATION_ARRAY(t, row->parameters.count, const char *),
                **targets = TRANSLATION_ARRAY(t, outputs, const char *);
+    struct binding result = shape_result(t, node);
+    t->computes_shape = result.is_from_shapes;
     int count = pass_inputs(t, row, node, args);
     pass_attributes(t, row, node, args);
+    t->computes_shape = false;
     for (int i = count; i < row->parameters.count; i++) {
         const struct onnx_parameter *parameter = &row->parameters.items[i];
         const char *arg = args[i] ? args[i] : implied_argument(t, parameter, outputs);
         if (arg && !(parameter->fallback && !strcmp(arg, parameter->fallback)))
             args[count++] = spell(t, "%s=%s", parameter->name, arg);
     }
-    for (int i = 0; i < outputs; i++) targets[i] = scope_define(t, node->outputs.items[i]);
+    for (int i = 0; i < outputs; i++) targets[i] = scope_define(t, node->outputs.items[i], result);
     onnx_row_use(&t->rows, row);
     write_line(t, "%s = %s(%s)%s", spell_items(t, targets, outputs), row->name, spell_items(t, args, count),
                has_many && outputs == 1 ? "[0]" : "");

@@ -40,12 +40,12 @@ void scope_bind(struct translation *t, const char *text, struct binding binding)
     name->depth = t->depth;
 }
 
-const char *scope_define(struct translation *t, const char *text) {
+const char *scope_define(struct translation *t, const char *text, struct binding binding) {
     struct name *name = scope_name(t, text);
     bool keeps_name = name->is_interface && !name->is_taken && !t->depth;
-    const char *variable = keeps_name ? spell_name(t, text) : scope_variable(t, text);
-    scope_bind(t, text, (struct binding){variable});
-    return variable;
+    binding.spelling = keeps_name ? spell_name(t, text) : scope_variable(t, text);
+    scope_bind(t, text, binding);
+    return binding.spelling;
 }
 
 struct binding scope_find(struct translation *t, const char *text) {

@@ -89,7 +89,7 @@ const char *spell_items(struct translation *t, const char *const *items, int cou
 }
 
 static enum dtype converted(const struct translation *t, enum dtype dtype) {
-    return t->as != DT_NONE && dtype_is_float(dtype) ? t->as : dtype;
+    return t->as != DT_NONE && !t->computes_shape && dtype_is_float(dtype) ? t->as : dtype;
 }
 
 enum dtype spell_dtype(struct translation *t, int64_t data_type) {
@@ -108,7 +108,7 @@ static const char *spell_element(struct translation *t, const struct onnx_tensor
     if (!dtype_is_float(own))
         return number.whole < 0 ? spell(t, "%lld", (long long)number.whole)
                                 : spell(t, "%llu", (unsigned long long)number.whole);
-    double most = as == DT_F16 ? 65504 : as == DT_BF16 ? 0x1.fep127 : INFINITY;
+    double most = as == DT_F16 ? LARGEST_HALF : as == DT_BF16 ? 0x1.fep127 : INFINITY;
     bool is_beyond = isfinite(number.real) && fabs(number.real) > most;
     return spell_float(t, is_beyond ? copysign(most, number.real) : number.real, own == DT_F64);
 }
@@ -130,13 +130,15 @@ static const char *spell_shape(struct translation *t, const struct shape *shape)
 /* The host knows what the text holds, so only that can go into a shape without a stop. */
 const char *spell_binding(struct translation *t, struct binding binding) {
     struct onnx_tensor *tensor = binding.constant;
+    if (binding.has_own_floats && !t->computes_shape)
+        return spell(t, "%s(%s, \"%s\")", spell_helper(t, "floats_as"), binding.spelling, dtype_name(t->as));
     if (!tensor) return binding.spelling;
     const struct shape *shape = &tensor->type.shape;
     enum dtype dtype = converted(t, tensor->type.dtype);
     int64_t count = shape_count(shape);
     if (!count) return spell(t, "zeros(%s, \"%s\")", spell_shape(t, shape), dtype_name(dtype));
     bool is_data = binding.is_weight && count > 1 && dtype != DT_I64 && dtype != DT_I32;
-    if (tensor->stored_name && (count > MOST_WRITTEN || is_data)) {
+    if (tensor->stored_name && (count > MOST_WRITTEN || (is_data && !t->computes_shape))) {
         tensor->is_wanted = true;
         return spell_name(t, tensor->stored_name);
     }
@@ -147,6 +149,7 @@ const char *spell_binding(struct translation *t, struct binding binding) {
 
 const char *spell_setting(struct translation *t, struct binding binding) {
     const struct onnx_tensor *tensor = binding.constant;
+    binding.has_own_floats = false;
     return tensor && tensor->elements && tensor->type.shape.rank < 2
                ? spell_elements(t, tensor, tensor->type.dtype)
                : spell_binding(t, binding);

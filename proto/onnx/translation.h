@@ -5,11 +5,15 @@
 #include "proto/onnx/rows.h"
 #include "proto/table.h"
 
+#define LARGEST_HALF 65504.0
+
 /* What a name in the file stands for. */
 struct binding {
     const char *spelling;         /* an expression */
     struct onnx_tensor *constant; /* or this */
     bool is_weight;               /* an initializer */
+    bool is_from_shapes;          /* computed from extents and constants alone */
+    bool has_own_floats;          /* it may hold floats, which `as` has then left alone */
     const struct frame *frame;    /* from which it is seen */
 };
 
@@ -46,6 +50,7 @@ struct translation {
     VECTOR(struct shadowed) shadowed;
     const struct frame *frame;
     int depth, indent, nodes;
+    bool computes_shape; /* the node that is being written does, and so keeps the precision of its floats */
     struct text body;
 };
 
@@ -58,7 +63,8 @@ struct translation {
 struct name *scope_name(struct translation *t, const char *text);
 const char *scope_variable(struct translation *t, const char *wanted); /* a new one, named like that */
 void scope_bind(struct translation *t, const char *name, struct binding binding);
-const char *scope_define(struct translation *t, const char *name); /* binds it to a new variable */
+const char *scope_define(struct translation *t, const char *name,
+                         struct binding binding); /* to a new variable */
 struct binding scope_find(struct translation *t, const char *name);
 int scope_enter(struct translation *t);
 void scope_leave(struct translation *t, int entered);

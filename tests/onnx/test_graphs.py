@@ -84,6 +84,10 @@ class Graphs(ImportingTest):
         plan = self.explained({"x": f(1, 10, 8)})
         self.assertEqual((plan["batches"], plan["notes"]), (True, []))
 
+    def test_conversion_spares_shape_arithmetic(self) -> None:
+        self.assert_agrees(parsed(SHAPES), {"x": f(1, 3001, 8)}, query="?as=bfloat16", within=0.01)
+        self.assertEqual(self.explained({"x": f(1, 10, 8)})["notes"], [])
+
     def test_loop(self) -> None:
         ends = [(0, 9), (5, 1e9), (1000, 30), (100, 1e9)]
         runs = [
