@@ -88,13 +88,21 @@ static void add_label(char *labels, char label) {
     labels[strlen(labels)] = label;
 }
 
+/* To merge an axis whose length varies into the one before it would take a gather, so that one broadcasts. */
+static bool may_join(struct trace *t, const struct term_of_sum *term, const char *label, const char *group) {
+    return !*group || !value_extents(t, term->x).axis[label - term->labels].length;
+}
+
 static struct term_of_sum joined(struct trace *t, struct term_of_sum a, struct term_of_sum b, int *uses) {
-    char batch[MAX_RANK + 1] = "", rows[MAX_RANK + 1] = "", inner[MAX_RANK + 1] = "",
-                          columns[MAX_RANK + 1] = "", order[2 * MAX_RANK + 1];
+    char batch[2 * MAX_RANK + 1] = "", rows[MAX_RANK + 1] = "", inner[MAX_RANK + 1] = "",
+                              columns[MAX_RANK + 1] = "", order[2 * MAX_RANK + 1];
     for (const char *label = a.labels; *label; label++)
-        add_label(!strchr(b.labels, *label) ? rows : --uses[(int)*label] > 1 ? batch : inner, *label);
+        if (strchr(b.labels, *label))
+            add_label(--uses[(int)*label] > 1 ? batch : inner, *label);
+        else
+            add_label(may_join(t, &a, label, rows) ? rows : batch, *label);
     for (const char *label = b.labels; *label; label++)
-        if (!strchr(a.labels, *label)) add_label(columns, *label);
+        if (!strchr(a.labels, *label)) add_label(may_join(t, &b, label, columns) ? columns : batch, *label);
     struct term_of_sum both = {0};
     int shared = (int)strlen(batch), height = (int)strlen(rows), depth = (int)strlen(inner), rank = 0;
     if (shared + height + (int)strlen(columns) > MAX_RANK)
