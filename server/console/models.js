@@ -24,8 +24,12 @@ async function send(session, model, files, bar) {
     await upload(`${sessionPath(session)}/${path}`, file, type, (sent) => (bar.value = done + sent));
     done += file.size;
   };
+  const data = files.filter((other) => other !== model);
+  const held = data.length ? await getJson(`${sessionPath(session)}/tensors`) : {};
+  const taken = data.find(({ name }) => Object.hasOwn(held, name));
+  if (taken) throw new Problem({ detail: `The session already has a tensor named ${taken.name}, as that file is.` });
   try {
-    for (const file of files.filter((other) => other !== model)) {
+    for (const file of data) {
       const path = `tensors/${encodeURIComponent(file.name)}`;
       await put(`${path}?dtype=uint8&shape=${file.size}`, file, "application/octet-stream");
       uploaded.push(path);

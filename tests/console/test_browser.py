@@ -298,6 +298,13 @@ class Importing(BrowserTest):
         self.assertEqual([float(cell) for cell in self.cells("y")], [2, 3, 4])
         self.assertNotIn("w.data", self.client.session("models").tensors())
 
+    def test_a_tensor_of_a_files_name_is_spared(self):
+        session, weight = self.client.session("models"), np.float32([1])
+        session.put("w.data", weight)
+        self.drop({"w.data": weight.tobytes(), "m.onnx": adder(external("w", weight, "w.data"))})
+        expect(self.page.get_by_role("alert")).to_contain_text("already has")
+        self.assertIn("w.data", session.tensors())
+
     def test_a_broken_model_is_refused_in_the_daemons_words(self):
         self.drop({"m.onnx": adder(tensor("w", np.float32([1])))[:20]})
         expect(self.page.get_by_role("alert")).to_contain_text("cut short")

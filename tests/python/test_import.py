@@ -316,6 +316,12 @@ class ExternalData(ImportTest):
                 self.session.import_model("m", self.folder_with(file) / "m.onnx")
         self.assertEqual(self.session.tensors(), {})
 
+    def test_the_package_spares_a_tensor_of_the_files_name(self):
+        self.session.put("m.data", SMALL)
+        with self.assertRaisesRegex(ValueError, "already has"):
+            self.session.import_model("m", self.folder_with(self.model()) / "m.onnx")
+        self.assert_same(self.session.get("m.data"), SMALL)
+
     def test_the_package_reads_only_in_the_models_folder(self):
         elsewhere = self.folder_with(b"")
         for location in str(elsewhere / "m.data"), f"../{elsewhere.name}/m.data":

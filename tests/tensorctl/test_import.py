@@ -49,6 +49,13 @@ class Import(CommandTest):
                 self.assertIn(words, self.fails(status, "import", "m", self.write(file)))
                 self.assertEqual(self.tensors(), {})
 
+    def test_a_tensor_of_the_files_name_is_spared(self):
+        np.save(self.folder / "mine.npy", np.float32([1]))
+        self.ok("put", "m.data", "mine.npy")
+        path = self.write(adder(external("w", WEIGHT, "m.data")))
+        self.assertIn("already has", self.fails(FILE, "import", "m", path))
+        self.assertEqual(self.tensors(), {"m.data": {"dtype": "float32", "shape": [1]}})
+
     def test_odd_names_are_sent_and_printed_safely(self):
         name = 'y "\x1b[2J'
         nodes = [node("Add", ["a b", "a b"], output) for output in (name, "z")]

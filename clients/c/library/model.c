@@ -111,6 +111,20 @@ static bool send_file(struct import *im, const char *name) {
     return ok;
 }
 
+/* Sending a file would replace a tensor of its name, which would then be deleted. */
+static bool check_names_are_free(struct import *im) {
+    tensord_bundle *held = im->file_count ? tensord_list(im->client, im->session) : NULL;
+    bool ok = held || !im->file_count;
+    for (size_t i = 0; ok && i < im->file_count; i++)
+        if (tensord_bundle_find(held, im->files[i]))
+            ok = failure_set(
+                &im->client->failure, FILE_FAILED,
+                "the session already has a tensor '%.200s', which is the name of the model's external data",
+                im->files[i]);
+    tensord_bundle_destroy(held);
+    return ok;
+}
+
 static bool send_all(struct import *im, const char *name, const char *dtype, FILE *file) {
     char query[32];
     for (; im->files_sent < im->file_count; im->files_sent++)
@@ -152,7 +166,7 @@ bool tensord_model_import(tensord_client *client, const char *session, const cha
     FILE *file = fopen(path, "rbe");
     if (!file) return fail_to_read(&im, path);
     tensord_set_progress(client, report_overall, &im);
-    bool ok = survey(&im, file) && send_all(&im, name, dtype, file);
+    bool ok = survey(&im, file) && check_names_are_free(&im) && send_all(&im, name, dtype, file);
     tensord_set_progress(client, NULL, NULL);
     ok = delete_files(&im, ok);
     tensord_set_progress(client, im.progress, im.progress_context);

@@ -175,6 +175,10 @@ class Session(Caller):
         """
         handle, model, query = self.program(name), Path(path), _conversion(dtype)
         data = external_files(model)
+        if data and (taken := data.keys() & self.tensors().keys()):
+            raise ValueError(
+                f"the session already has a tensor {min(taken)!r}, the name of the model's external data"
+            )
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         bar = Bar(name, sum(file.stat().st_size for file in [model, *data.values()]), shown=shown)
         with contextlib.closing(bar), contextlib.ExitStack() as uploads:
