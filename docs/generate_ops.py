@@ -18,7 +18,8 @@ Call an op as `POST /v1/ops/{op}`, with its parameters as the body's keys, or by
 `GET /v1/ops` gives the same table as JSON.
 
 A parameter with no annotation takes a tensor or a scalar, and `ints` is an integer or a list of them.
-The one output is named `result`, unless the signature names several. The rules for
+The one output is named `result`, unless the signature names several. Numbered ones are as many as the call
+makes. A program passes the operands of `einsum`, `meshgrid` and `broadcast_arrays` one by one. The rules for
 [dtypes](language.md#dtypes), [integers, indices and NaN](language.md#integers-indices-and-nan) hold for
 every op. [`grad`](language.md#gradients) exists only in programs.
 """
@@ -46,6 +47,7 @@ def signature(op: dict[str, Any]) -> str:
         for p in op["parameters"]
     ]
     outputs = f" -> {', '.join(op['outputs'])}" if len(op["outputs"]) > 1 else ""
+    outputs += ", ..." if "result.0" in op["outputs"] else ""
     return f"{op['name']}({', '.join(parameters)}){outputs}"
 
 

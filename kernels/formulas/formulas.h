@@ -125,6 +125,8 @@ X(GELU_TANH, "_gelu_tanh", "x", FLOAT, 7, R(gelu_tanh)(a), 0, \
   "g * (sigmoid(u) + x * _tanh_slope(u / 2) * (k / 4) * (1 + 0.134145 * x * x))", "") \
 X(COPY, "_copy", "x", ANY, 0, a, a, "g", "") \
 X(TIMES, "_times", "x, y", FLOAT, 1, R(times)(a, b), 0, "_times(g, y), _times(g, x)", "") \
+X(COPYSIGN, "_copysign", "x, y", FLOAT, 1, R(copysign)(a, b), 0, "g * sign(x) * _copysign(1, y), 0", "") \
+X(NEXTAFTER, "_nextafter", "x, y", FLOAT, 4, R(nextafter)(a, b), 0, "g, 0", "") \
 X(GAP, "_gap", "x, y", FLOAT, 1, a == b ? 0 : a - b, 0, "g, -g", "") \
 X(HELD, "_held", "x", FLOAT, 1, a > 1000 ? 1000 : R(held_left)(a), 0, "g", "") \
 X(ONE_LESS_SQUARE, "_one_less_square", "x", FLOAT, 1, (1 - a) * (1 + a), 0, "g * x * -2", "") \

@@ -49,6 +49,18 @@ static struct value build_like(struct trace *t, const struct value *args) {
     return value_like(t, value_cast(t, args[0], value_common(t, &args[1], 1)), args[0]);
 }
 
+static struct value build_promoted(struct trace *t, const struct value *args) {
+    return value_like(t, value_cast(t, args[0], value_common(t, args, 2)), args[0]);
+}
+
+static struct value build_is_float(struct trace *t, const struct value *args) {
+    return value_from_number(t, number_from_bool(dtype_is_float(value_common(t, args, 1).dtype)));
+}
+
+static struct value build_integers(struct trace *t, const struct value *args) {
+    return value_like(t, value_integers(t, args[0], DT_I64, args[1].text), args[0]);
+}
+
 /* A binary search for each element, among the sorted values. */
 static struct value build_isin(struct trace *t, const struct value *args) {
     for (int typed = 0; typed < 2; typed++) {
@@ -87,8 +99,10 @@ const struct op_row choosing_ops[] = {
      "{\"x\": [1.9, -300], \"dtype\": \"int8\"}", .build = build_astype, .padded = padded_elementwise},
     {"threshold", "x, limit", "1 where x < limit, else 0, in x's dtype.",
      "{\"x\": [0.2, 0.7], \"limit\": 0.5}", "_like(x < limit, _beside(x, limit))"},
-    {"isin", "x, values", "Whether each element of x is among the values.",
-     "{\"x\": [1, 2, 3], \"values\": [3, 1]}", .build = build_isin, .padded = padded_isin},
+    {"isin", "x, values, *, invert: flag = False",
+     "Whether each element of x is among the values, or with invert is not.",
+     "{\"x\": [1, 2, 3], \"values\": [3, 1]}", "found = _isin(x, values); ~found if invert else found"},
+    {"_isin", "x, values", .build = build_isin, .padded = padded_isin},
     /* A number whose ends differ is not of the dtype. Among the values, one that is takes its place. */
     {"_numbers_in", "values, least, greatest", .definition = "isin(least, values) & (least == greatest)"},
     {"_in_numbers", "x, least, greatest",
@@ -96,6 +110,9 @@ const struct op_row choosing_ops[] = {
          "held = least == greatest; isin(x, where(held, least, take(least, argmax(held)))) & any(held)"},
     {"_beside", "x, other", .build = build_beside, .padded = padded_by_builder},
     {"_like", "x, model", .build = build_like, .padded = padded_by_builder},
+    {"_promoted", "x, other", .build = build_promoted, .padded = padded_by_builder},
+    {"_is_float", "x", .build = build_is_float, .padded = padded_by_builder},
+    {"_integers", "x, what: word", .build = build_integers, .padded = padded_by_builder},
     {"_before", "position", .definition = "maximum(position - 1, 0)"},
     {0},
 };

@@ -82,10 +82,10 @@ static struct value build_linspace(struct trace *t, const struct value *args) {
     int64_t count = arg_int(args[2]);
     enum dtype dtype = arg_dtype(t, args[3]);
     if (count < 0) trace_fail(t, ERR_ARGUMENT, "num must not be negative");
-    double step = count > 1 ? (stop.real - start.real) / (double)(count - 1) : 0;
+    int64_t steps = GREATER(count - arg_int(args[4]), 1);
+    double step = count > 1 ? (stop.real - start.real) / (double)steps : 0;
     struct value points = value_of(progression(t, start, number_from_real(step), count, DT_F64));
-    struct value is_stop =
-        CALL(t, "equal", value_of(graph_iota(&t->graph, count)), value_from_int(t, GREATER(count - 1, 1)));
+    struct value is_stop = CALL(t, "equal", value_of(graph_iota(&t->graph, count)), value_from_int(t, steps));
     points = CALL(t, "where", is_stop, value_from_number(t, stop), points);
     return value_of(
         graph_cast(value_tensor(t, dtype_is_float(dtype) ? points : CALL(t, "floor", points)), dtype));
@@ -101,10 +101,23 @@ const struct op_row creation_ops[] = {
     {"arange", "start: number, stop: number = None, step: number = 1, dtype: dtype = None",
      "From start up to but not including stop, or from 0 to start; int64 from integers, else float32.",
      "{\"start\": 1, \"stop\": 5}", .build = build_arange},
-    {"linspace", "start: number, stop: number, num: int, " DTYPE,
-     "num evenly spaced points from start to stop.", "{\"start\": 0, \"stop\": 1, \"num\": 5}",
-     .build = build_linspace},
-    {"eye", "n: whole, " DTYPE, "The n by n identity matrix.", "{\"n\": 2}",
-     "astype(_diagonals(zeros([n, n])) == 0, dtype)"},
+    {"linspace", "start: number, stop: number, num: int, " DTYPE ", *, endpoint: flag = True",
+     "num evenly spaced points from start to stop, or without the endpoint to a step before it.",
+     "{\"start\": 0, \"stop\": 1, \"num\": 5}", .build = build_linspace},
+    {"eye", "n: whole, " DTYPE ", *, n_cols: whole = None, k: whole = 0",
+     "A matrix of n rows, square by default, with ones on its kth diagonal.", "{\"n\": 2}",
+     "astype(_diagonals(zeros([n, n if n_cols is None else n_cols])) == k, dtype)"},
+    {"empty", "shape: ints, " DTYPE, "Zeros too, since memory may hold another's data.", "{\"shape\": [2]}",
+     "zeros(shape, dtype)"},
+    {"asarray", "obj, dtype: dtype = None", "A tensor of a scalar, a list or a tensor.",
+     "{\"obj\": [1, 2], \"dtype\": \"int8\"}", "_like(obj, obj) if dtype is None else astype(obj, dtype)"},
+    {"full_like", "x, fill_value, dtype: dtype = None",
+     "The value in x's shape, and by default in its dtype.", "{\"x\": [1, 2], \"fill_value\": 7}",
+     "full(x.shape, fill_value, x.dtype if dtype is None else dtype)"},
+    {"zeros_like", "x, dtype: dtype = None", "full_like with 0.", "{\"x\": [1, 2]}",
+     "full_like(x, 0, dtype)"},
+    {"ones_like", "x, dtype: dtype = None", "full_like with 1.", "{\"x\": [1, 2]}", "full_like(x, 1, dtype)"},
+    {"empty_like", "x, dtype: dtype = None", "The same as zeros_like.", "{\"x\": [1, 2]}",
+     "zeros_like(x, dtype)"},
     {0},
 };

@@ -1,11 +1,13 @@
-/* einsum: the operands are joined from left to right, each pair by one matrix product. */
+/* einsum: the operands are joined in pairs, each by one matrix product. */
 #include "kernels/ops/products.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 /* A letter labels each axis. Those under an ellipsis have the codes 1, 2, ..., counted from its end. */
 enum { LABELS = 128 };
+enum { MOST_COMPARED = 16 }; /* terms, so that choosing stays linear in their number */
 
 struct term_of_sum {
     struct value x;
@@ -131,6 +133,40 @@ static struct term_of_sum joined(struct trace *t, struct term_of_sum a, struct t
     return both;
 }
 
+/* How many more elements the join of a and b has than the two of them. */
+static double growth(struct trace *t, const struct term_of_sum *a, const struct term_of_sum *b,
+                     const int *uses) {
+    struct extents of_a = value_extents(t, a->x), of_b = value_extents(t, b->x);
+    double in_a = 1, in_b = 1, in_join = 1;
+    int rank = 0;
+    for (int axis = 0; axis < of_a.rank; axis++) {
+        in_a *= (double)of_a.axis[axis].capacity;
+        if (strchr(b->labels, a->labels[axis]) && uses[(int)a->labels[axis]] == 2) continue;
+        in_join *= (double)of_a.axis[axis].capacity;
+        rank++;
+    }
+    for (int axis = 0; axis < of_b.rank; axis++) {
+        in_b *= (double)of_b.axis[axis].capacity;
+        if (strchr(a->labels, b->labels[axis])) continue;
+        in_join *= (double)of_b.axis[axis].capacity;
+        rank++;
+    }
+    return rank > MAX_RANK ? INFINITY : in_join - in_a - in_b;
+}
+
+/* Joins the pair that grows least, of those near the front, so that one term fewer begins at terms + 1. */
+static void join_best_pair(struct trace *t, struct term_of_sum *terms, int count, int *uses) {
+    int first = 0, second = 1;
+    double least = INFINITY;
+    for (int j = 1; j < LESSER(count, MOST_COMPARED); j++)
+        for (int i = 0; i < j; i++) {
+            double grown = growth(t, &terms[i], &terms[j], uses);
+            if (grown < least) least = grown, first = i, second = j;
+        }
+    terms[second] = joined(t, terms[first], terms[second], uses);
+    memmove(terms + 1, terms, (size_t)first * sizeof *terms);
+}
+
 /* Without an arrow, it has the labels that occur once, in the order of their codes. */
 static void read_result(struct trace *t, const char *at, char *labels, const int *uses) {
     int spare = 0, count = 0;
@@ -169,7 +205,7 @@ struct value build_einsum(struct trace *t, const struct value *args) {
     read_result(t, at, result, uses);
     for (const char *label = result; *label; label++) uses[(int)*label]++;
     for (int i = 0; i < operands->count; i++) simplify(t, &terms[i], uses);
-    for (int i = 1; i < operands->count; i++) *terms = joined(t, *terms, terms[i], uses);
+    for (int left = operands->count; left > 1; left--) join_best_pair(t, terms++, left, uses);
     struct value total = arranged(t, *terms, result);
     return value_like(t, graph_cast(value_tensor(t, total), as.dtype), total);
 }

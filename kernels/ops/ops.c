@@ -5,9 +5,12 @@
 
 // clang-format off
 #define GROUPS(X) /* rows, title */ \
-    X(choosing, "Choosing") X(activation, "Activations") X(reduction, "Reductions") X(moment, "Reductions") \
-    X(product, "Products") X(shape, "Shape") X(indexing, "Indexing") X(creation, "Creation") \
-    X(random, "Random") X(order, "Order") X(sparse, "Sparse") X(special, "Special") X(loss, "Losses") \
+    X(choosing, "Choosing") X(sign, "Signs") X(activation, "Activations") X(reduction, "Reductions") X(moment, "Reductions") \
+    X(running, "Reductions") X(statistic, "Statistics") X(histogram, "Statistics") X(signal, "Signals") \
+    X(product, "Products") X(matrix, "Products") X(shape, "Shape") X(arrangement, "Shape") \
+    X(indexing, "Indexing") X(creation, "Creation") \
+    X(random, "Random") X(order, "Order") X(set, "Order") \
+    X(sparse, "Sparse") X(special, "Special") X(loss, "Losses") \
     X(attention, "Networks") X(convolution, "Networks") X(pool, "Networks") X(resize, "Networks") X(pad, "Networks")
 // clang-format on
 

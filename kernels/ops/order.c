@@ -72,10 +72,10 @@ static struct value build_sort_by_key(struct trace *t, const struct value *args)
                 trace_take(values, sorted[1].node, 0), &own);
 }
 
-#define SORTING "x, axis: int = -1, descending: flag = False"
+#define SORTING "x, axis: int = -1, descending: flag = False, *, stable: flag = True"
 
 const struct op_row order_ops[] = {
-    {"sort", SORTING, "A stable sort along the axis, with NaN last in either direction.",
+    {"sort", SORTING, "A sort along the axis, always stable, with NaN last in either direction.",
      "{\"x\": [3, 1, 2]}", .build = build_sort, .padded = padded_by_builder},
     {"argsort", SORTING, "The positions that sort gives its elements from.", "{\"x\": [3, 1, 2]}",
      .build = build_argsort, .padded = padded_by_builder},

@@ -33,12 +33,19 @@ static struct node *candidates(struct trace *t, const struct value *args) {
     return value_tensor(t, args[0]);
 }
 
+/* A dtype is that of both the terms and the result. */
+static struct value total(struct trace *t, enum formula formula, const struct value *args) {
+    if (args[3].kind == VALUE_NONE) return reduce(t, formula, summand(t, args[0]), args);
+    struct node *terms = summand(t, CALL(t, "astype", args[0], args[3]));
+    return CALL(t, "astype", reduce(t, formula, terms, args), args[3]);
+}
+
 static struct value build_sum(struct trace *t, const struct value *args) {
-    return reduce(t, F_ADD, summand(t, args[0]), args);
+    return total(t, F_ADD, args);
 }
 
 static struct value build_prod(struct trace *t, const struct value *args) {
-    return reduce(t, F_MULTIPLY, summand(t, args[0]), args);
+    return total(t, F_MULTIPLY, args);
 }
 
 static struct value build_max(struct trace *t, const struct value *args) {
@@ -115,10 +122,11 @@ static struct value build_cumsum(struct trace *t, const struct value *args) {
 #define EXAMPLE "{\"x\": [[1, 4, 0], [3, 2, 6]], \"axis\": 1}"
 
 const struct op_row reduction_ops[] = {
-    {"sum", "x, " AXES, "The sum. Integers and bools give int64, or uint64 from uint64.", EXAMPLE,
+    {"sum", "x, " AXES ", *, dtype: dtype = None",
+     "The sum. Unless a dtype is named, integers and bools give int64, or uint64 from uint64.", EXAMPLE,
      .build = build_sum, .padded = padded_by_builder},
-    {"prod", "x, " AXES, "The product, in the dtype that sum would give.", EXAMPLE, .build = build_prod,
-     .padded = padded_by_builder},
+    {"prod", "x, " AXES ", *, dtype: dtype = None", "The product, in the dtype that sum would give.", EXAMPLE,
+     .build = build_prod, .padded = padded_by_builder},
     {"max", "x, *, " AXES, "The greatest element; NaN if there is one.", EXAMPLE, .build = build_max,
      .padded = padded_by_builder},
     {"min", "x, *, " AXES, "The least element; NaN if there is one.", EXAMPLE, .build = build_min,

@@ -15,6 +15,12 @@ const struct op_row sparse_ops[] = {
      VECTOR_EXAMPLE "}", "where(x, _positions(x) + 1, 0)"},
     {"flatnonzero", "x", "The flat positions of the non-zero elements, in order.", VECTOR_EXAMPLE "}",
      .build = build_flatnonzero, .padded = padded_by_builder},
+    {"nonzero", "x", "For each axis, the positions of the non-zero elements along it.",
+     "{\"x\": [[0, 7], [8, 9]]}",
+     "assert x.ndim, 'needs at least one axis'\n"
+     "at = flatnonzero(x)\n"
+     "[at // _count(x, [*range(a + 1, x.ndim)]) % x.shape[a] for a in range(x.ndim)]",
+     NUMBERED_OUTPUTS},
     {"remove_zeros", "x", "The non-zero elements, flat and in order.", VECTOR_EXAMPLE "}",
      "flat = reshape(x, -1); flat[flat != False]"},
     {"sparsify", "x, limit", "The non-zero elements with abs(x) >= limit and their flat positions, in order.",

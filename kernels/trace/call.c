@@ -24,9 +24,8 @@ static noreturn void refuse_unnamed(struct trace *t, const struct op *op, const 
 }
 
 static void match_arguments(struct trace *t, const struct op *op, struct call call, struct value *args) {
-    if (!call.keywords && call.count > 1 && op->parameter_count == 2 && /* x.reshape(2, 3), einsum(s, a, b) */
-        (op->parameters[1].type == PARAMETER_TENSORS ||
-         (call.is_method && call.count > 2 && op->parameters[1].type == PARAMETER_INTS))) {
+    if (!call.keywords && call.is_method && call.count > 2 && op->parameter_count == 2 &&
+        op->parameters[1].type == PARAMETER_INTS) { /* x.reshape(2, 3) */
         args[0] = call.args[0];
         args[1] = value_from_items(t, call.args + 1, call.count - 1);
         return;
@@ -43,6 +42,9 @@ static void match_arguments(struct trace *t, const struct op *op, struct call ca
             refuse_unnamed(t, op, op->parameters[at].name);
         if (args[at].kind) trace_fail(t, ERR_ARGUMENT, "%s is given twice", op->parameters[at].name);
         args[at] = call.args[i];
+        if (keyword || !op->parameters[at].is_variadic) continue;
+        while (i + 1 < call.count && !(call.keywords && call.keywords[i + 1])) i++;
+        args[at] = value_from_items(t, call.args + at, i + 1 - at);
     }
 }
 
@@ -217,7 +219,7 @@ static struct value run_op(struct trace *t, const struct op *op, struct value *a
     if (op->row.gradient) result = note_shortcut(t, op, args, result);
     if (rounded != DT_NONE) return value_like(t, graph_cast(value_tensor(t, result), rounded), result);
     if (op->output_count > 1) {
-        result = value_from_items(t, result.list->items, op->output_count);
+        result = value_from_items(t, result.list->items, result.list->count);
         result.list->from = op;
     }
     return result;

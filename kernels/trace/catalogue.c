@@ -47,7 +47,9 @@ static void read_signature(struct attempt *attempt, struct op *op) {
         while (annotation && type < PARAMETER_WORD &&
                strcmp(annotation, parameter_types[type].annotation) != 0)
             type++;
-        op->parameters[op->parameter_count++] = (struct parameter){*item, type, fallback, named_only};
+        bool is_variadic = **item == '*';
+        op->parameters[op->parameter_count++] =
+            (struct parameter){*item + is_variadic, type, fallback, named_only, is_variadic};
     }
 }
 

@@ -41,6 +41,7 @@ struct op_row {
     struct value (*build)(struct trace *t, const struct value *args);
     padding_rule *padded; /* a builder without one ties its arguments' lengths */
     const char *outputs;  /* their names, if there are several */
+    bool is_numbered;     /* it has any number of them, which go on as the first two do */
     bool like_first;
     bool keeps_integers; /* an integer first operand reaches it as it is, though it is marked `float` */
     /* For a reduction whose definition grad should not follow: the op that gives the first operand's
@@ -48,11 +49,15 @@ struct op_row {
     const char *gradient;
 };
 
+#define NUMBERED_OUTPUTS .outputs = "result.0, result.1", .is_numbered = true
+#define NUMBERED_PREFIX "result."
+
 struct parameter {
     const char *name;
     enum parameter_type type;
     const char *fallback; /* the default as the signature spells it, or NULL if the parameter is required */
     bool named_only;
+    bool is_variadic; /* it takes all further arguments that have no name */
 };
 
 struct op {

@@ -145,7 +145,7 @@ struct value cut_for_number(struct machine *m, struct value value, const char *w
 
     struct saving s = {m, value.node};
     t->graph.attempt.subject = NULL;
-    if (save(&s, true)) end_at_checkpoint(&s);
+    if (m->is_program && save(&s, true)) end_at_checkpoint(&s);
     trace_ask(t, (struct question){.value = value}, 1);
     list_questions(t);
     end_piece(t);

@@ -10,15 +10,22 @@ struct value outputs_read(struct machine *m, const struct symbol *symbol) {
     return value;
 }
 
+static const char *output_name(struct trace *t, const struct op *op, int index) {
+    if (!op->row.is_numbered) return op->outputs[index];
+    char name[24];
+    return attempt_string(&t->graph.attempt, name,
+                          (size_t)snprintf(name, sizeof name, NUMBERED_PREFIX "%d", index));
+}
+
 struct outputs outputs_of_closing(struct machine *m, const struct unit *unit) {
     struct trace *t = m->t;
     struct value last = m->last;
     const struct op *op = unit->closes_with_expression && last.kind == VALUE_LIST ? last.list->from : NULL;
     bool has_value = unit->closes_with_expression && (unit->is_plain || last.kind != VALUE_NONE);
-    int most = op ? op->output_count : has_value ? 1 : unit->closing.count;
+    int most = op ? last.list->count : has_value ? 1 : unit->closing.count;
     struct outputs outputs = {TRACE_ARRAY(t, most, struct value), TRACE_ARRAY(t, most, const char *)};
     for (int i = 0; i < most; i++) {
-        const char *name = op ? op->outputs[i] : has_value ? "result" : unit->closing.items[i]->name;
+        const char *name = op ? output_name(t, op, i) : has_value ? "result" : unit->closing.items[i]->name;
         const struct symbol *symbol = syntax_find_in(m->syntax, unit->scope, name, strlen(name));
         struct value value = op ? last.list->items[i] : has_value ? last : m->variables[symbol->index];
         if (symbol) m->variables[symbol->index] = value;

@@ -43,13 +43,17 @@ static struct unbound walk_terms(const struct syntax *syntax, bool *bound) {
 static void bind_closing_expression(const struct syntax *syntax, bool *bound) {
     if (!syntax->units.items->closes_with_expression) return;
     bind(syntax, bound, 0, "result", strlen("result"));
+    bool has_numbered = false;
     for (const struct term *term = syntax->terms.items; term < syntax->terms.items + syntax->terms.count;
          term++) {
         const struct op *op =
             term->code == TERM_CALL || term->code == TERM_METHOD ? catalogue_find(term->text) : NULL;
         for (int i = 0; op && i < op->output_count; i++)
             bind(syntax, bound, 0, op->outputs[i], strlen(op->outputs[i]));
+        has_numbered |= op && op->row.is_numbered;
     }
+    for (int i = 0; has_numbered && i < syntax->symbols.count; i++)
+        bound[i] |= !strncmp(syntax->symbols.items[i]->name, NUMBERED_PREFIX, strlen(NUMBERED_PREFIX));
 }
 
 static const char *first_unbound(const struct symbol *const *symbols, int count, const bool *bound) {

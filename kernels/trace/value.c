@@ -67,6 +67,8 @@ static void conform_items(struct trace *t, struct list *list) {
 }
 
 static void describe_list(struct trace *t, struct list *list) {
+    if (list->from && list->from->row.is_numbered)
+        trace_fail(t, ERR_ARGUMENT, "%s gives a tuple; unpack, index or stack it", list->from->row.name);
     if (list->from)
         trace_fail(t, ERR_ARGUMENT, "%s has %d outputs; unpack them, as in %s = %s(...)",
                    list->from->row.name, list->count, list->from->row.outputs, list->from->row.name);

@@ -154,6 +154,9 @@ struct value variables_subscript(struct machine *m, struct value owner, const st
         owner.list->count > MAX_RANK && owner.list->items->kind != VALUE_SCALAR &&
         !m->syntax->units.items->is_plain)
         return trace_slice_list(m->t, owner.list, *subscripts); /* which a plain text reads as a tensor */
+    const struct list *parts = count == 1 && subscripts->kind == VALUE_LIST ? subscripts->list : NULL;
+    if (parts && parts->from && parts->from->row.is_numbered) /* x[nonzero(mask)] */
+        return trace_subscript(m->t, owner, parts->items, parts->count);
     return trace_subscript(m->t, owner, subscripts, count);
 }
 

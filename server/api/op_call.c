@@ -99,14 +99,19 @@ static bool read_store(struct execution *x, const struct op *op) {
                          &names))
         return false;
     if (!names.count) return true;
-    if (names.count != op->output_count)
+    if (names.count != op->output_count && !op->row.is_numbered)
         return error_set(&x->req->err, ERR_ARGUMENT,
                          "store needs a name for each of the %d outputs of %s, but has %d", op->output_count,
                          op->row.name, names.count);
     *variables = (struct name_list){request_array(x->req, (size_t)names.count, sizeof(char *)), names.count};
-    for (int i = 0; variables->names && i < names.count; i++) variables->names[i] = op->outputs[i];
+    char(*numbered)[24] = request_array(x->req, (size_t)names.count, sizeof *numbered);
+    if (!variables->names || !numbered) return false;
+    for (int i = 0; i < names.count; i++) {
+        snprintf(numbered[i], sizeof *numbered, NUMBERED_PREFIX "%d", i);
+        variables->names[i] = op->row.is_numbered ? numbered[i] : op->outputs[i];
+    }
     x->store_names = names.names;
-    return variables->names && call_check_store_names(x);
+    return call_check_store_names(x);
 }
 
 static bool decode_op_call(struct request *req) {

@@ -62,6 +62,8 @@ static json_t *arguments_schema(const struct op *op, const json_t *described) {
 }
 
 static json_t *outputs_schema(const struct op *op, const json_t *described) {
+    if (op->row.is_numbered)
+        return json_pack("{ss so}", "type", "object", "additionalProperties", reference("schemas", "Output"));
     json_t *properties = json_object();
     bool ok = true;
     for (int i = 0; ok && i < op->output_count; i++)

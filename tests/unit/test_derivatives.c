@@ -54,12 +54,38 @@ static const struct call_row {
     {"softmax_cross_entropy_backward", "(x, x[::-1])"},
     {"total_cross_entropy", "(x, x[::-1])"},
     {"relu_backward", "(y, x - y)"},
+    {"copysign", "(x - y, y - 0.5)"},
+    {"permute_dims", "(x, [1, 0])"},
+    {"moveaxis", "(x, 0, 1)"},
+    {"roll", "(x, [1, 2], [0, 1])"},
+    {"tile", "(x, [2, 1, 2])"},
+    {"repeat", "(x, 2, 1)"},
+    {"broadcast_arrays", "(x, y)[1]"},
+    {"meshgrid", "(x[0], y)[1]"},
+    {"unstack", "(x)[1]"},
+    {"nonzero", "(x)[0]"},
+    {"cumulative_sum", "(x, 1)"},
+    {"cumulative_prod", "(x, 0, include_initial=True)"},
+    {"quantile", "(x, [0.3, 0.9], 1)"},
+    {"histogram", "(x, 2, [0, 1], weights=x)[0]"},
+    {"bincount", "([2, 0, 2], y)"},
+    {"interp", "(x, sort(y), y * y)"},
+    {"convolve", "(x[0], y)"},
+    {"tensordot", "(x, y, 1)"},
+    {"outer", "(x[0], y)"},
+    {"matrix_power", "(x[:, 1:], 3)"},
+    {"vector_norm", "(x - y, 1, ord=3)"},
+    {"searchsorted", "(sort(y), x)"},
+    {"unique_counts", "(x)[0]"},
+    {"unique_inverse", "(x)[0]"},
+    {"unique_all", "(x)[0]"},
+    {"full_like", "(x, y)"},
 };
 
 /* These take no floats, or by design stop their gradient. */
 static const char *const exempt[] = {
-    "stop_gradient", "zeros",   "ones",           "arange",        "linspace",
-    "eye",           "one_hot", "random_uniform", "random_normal", "random_integers"};
+    "stop_gradient", "zeros",           "ones",  "arange",  "linspace", "eye", "one_hot", "random_uniform",
+    "random_normal", "random_integers", "empty", "fftfreq", "rfftfreq"};
 
 static struct harness *harness;
 
