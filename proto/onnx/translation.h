@@ -62,10 +62,10 @@ struct translation {
 /* scopes.c */
 struct name *scope_name(struct translation *t, const char *text);
 const char *scope_variable(struct translation *t, const char *wanted); /* a new one, named like that */
-void scope_bind(struct translation *t, const char *name, struct binding binding);
-const char *scope_define(struct translation *t, const char *name,
+void scope_bind(struct translation *t, const char *text, struct binding binding);
+const char *scope_define(struct translation *t, const char *text,
                          struct binding binding); /* to a new variable */
-struct binding scope_find(struct translation *t, const char *name);
+struct binding scope_find(struct translation *t, const char *text);
 int scope_enter(struct translation *t);
 void scope_leave(struct translation *t, int entered);
 
