@@ -31,8 +31,8 @@ static void add_links(struct text *key, const struct program_source *source) {
     text_append(key, counts, sizeof counts);
     for (int i = 0; i < source->callee_count; i++) {
         const struct callee_source *callee = &source->callees[i];
-        text_printf(key, "%s %d %d %zu ", callee->name, callee->default_outputs, callee->input_count,
-                    callee->length);
+        text_printf(key, "%s %d %d %d %zu ", callee->name, callee->default_outputs, callee->in_doubles,
+                    callee->input_count, callee->length);
         text_append(key, callee->text, callee->length);
         add_names(key, &callee->outputs);
         for (int j = 0; j < callee->input_count; j++) {
@@ -78,6 +78,7 @@ struct known_program *engine_program(struct engine *engine, const struct program
                                      bool may_block, struct error *err) {
     struct text key = {0};
     text_append(&key, &source->default_outputs, sizeof source->default_outputs);
+    text_append(&key, &source->in_doubles, sizeof source->in_doubles);
     add_names(&key, &source->outputs);
     add_names(&key, &source->stores);
     add_links(&key, source);

@@ -105,7 +105,9 @@ static bool show(struct advance *a, const struct operand *operand, struct yielde
     if (!operand->number) return true;
     enum number_kind kind = operand->number->kind;
     char *element = allocate(a, 1, sizeof(uint64_t));
-    shown->type.dtype = kind == NUMBER_BOOL ? DT_BOOL : kind == NUMBER_WHOLE ? DT_I64 : DT_F32;
+    shown->type.dtype = kind == NUMBER_BOOL    ? DT_BOOL
+                        : kind == NUMBER_WHOLE ? DT_I64
+                                               : a->e->request.program->default_float;
     shown->elements = element;
     return element && number_store(operand->number, (struct reading){shown->type.dtype}, element, a->err);
 }

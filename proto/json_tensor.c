@@ -105,6 +105,10 @@ static const char *write_data(struct text *out, const struct tensor_type *type, 
     return element;
 }
 
+void json_data_write(struct text *out, const struct tensor_type *type, const void *elements) {
+    write_data(out, type, 0, elements);
+}
+
 void json_tensor_write(struct text *out, const struct tensor_type *type, const void *elements) {
     text_put(out, "{\"dtype\":\"");
     text_put(out, dtype_name(type->dtype));

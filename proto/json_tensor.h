@@ -22,3 +22,6 @@ void json_tensor_write(struct text *out, const struct tensor_type *type, const v
 
 /* Writes one element and returns its end. It needs MAX_NUMBER_TEXT + 2 bytes. */
 char *json_element_print(char *out, enum dtype dtype, const void *element);
+
+/* Only the nested lists. */
+void json_data_write(struct text *out, const struct tensor_type *type, const void *elements);

@@ -31,8 +31,8 @@ bool span_store(const struct span *span, struct reading as, void *out, struct er
 bool span_numbers(const struct span *span, struct number *numbers, int64_t count, struct error *err);
 
 /* The dtype of data that nothing gives one. */
-static inline struct reading span_default_reading(const struct span *span) {
-    return (struct reading){span->kind == NUMBER_BOOL ? DT_BOOL : DT_F32, true};
+static inline struct reading span_default_reading(const struct span *span, enum dtype default_float) {
+    return (struct reading){span->kind == NUMBER_BOOL ? DT_BOOL : default_float, true};
 }
 
 static inline const char *json_skip_space(const char *at) {

@@ -9,7 +9,7 @@
 #define PROFILES (1U << QUERY_PROFILE)
 #define WAITS (1U << QUERY_WAIT)
 #define TAKES_BUNDLE (1U << QUERY_FORMAT | 1U << QUERY_AS)
-#define TAKES_TENSOR (TAKES_BUNDLE | 1U << QUERY_DTYPE | 1U << QUERY_SHAPE)
+#define TAKES_TENSOR (TAKES_BUNDLE | 1U << QUERY_DTYPE | 1U << QUERY_SHAPE | 1U << QUERY_SKIP)
 
 const struct route routes[] = {
     {"POST", "/v1/ops/{op}", run_op, GIVES_TENSORS},

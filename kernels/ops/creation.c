@@ -68,7 +68,7 @@ static struct value build_arange(struct trace *t, const struct value *args) {
     if (length > (double)MAX_ELEMENTS)
         trace_fail(t, ERR_TOO_LARGE, "%g elements are past the limit of 2^56", length);
     int64_t count = length > 0 ? (int64_t)length : 0;
-    enum dtype dtype = args[3].kind != VALUE_NONE ? arg_dtype(t, args[3]) : whole ? DT_I64 : DT_F32;
+    enum dtype dtype = args[3].kind != VALUE_NONE ? arg_dtype(t, args[3]) : whole ? DT_I64 : t->default_float;
     if (whole && count) { /* both ends must fit */
         graph_number(&t->graph, start, (struct reading){dtype});
         graph_number(&t->graph, number_from_whole(start.whole + (count - 1) * step.whole),

@@ -187,6 +187,6 @@ const struct op_row moment_ops[] = {
     {"_less", "x, pivot", .definition = "x - stop_gradient(pivot)"},
     {"_integer_gap", "x, pivot",
      .definition = "gap = astype(maximum(x, pivot), 'uint64') - astype(minimum(x, pivot), 'uint64')\n"
-                   "size = astype(gap, 'float32'); where(x < pivot, -size, size)"},
+                   "size = gap * 1.0; where(x < pivot, -size, size)"},
     {0},
 };

@@ -10,6 +10,7 @@ struct pooling {
     int64_t after[MAX_RANK];
     struct shape result;
     bool counts_padding;
+    enum dtype mean_dtype;
     struct node *maxima;
     struct shape spans; /* of a window; a tap's mark is its row-major position in these */
 };

@@ -60,7 +60,7 @@ static struct value build_max_pool(struct trace *t, const struct value *args) {
 
 static struct node *means(const struct window *along, const void *context) {
     const struct pooling *pool = context;
-    enum dtype dtype = dtype_is_float(pool->x.node->is.dtype) ? pool->x.node->is.dtype : DT_F32;
+    enum dtype dtype = pool->mean_dtype;
     struct node *sums = NULL;
     for (int pass = 0; pass < pooling_passes(pool); pass++) {
         struct windows windows = pooling_taps(pool, along, pass, NULL);
@@ -78,6 +78,7 @@ static struct value build_avg_pool(struct trace *t, const struct value *args) {
     struct node *x = pool->x.node;
     if (!node_count(x)) return value_of(graph_fill(&t->graph, as.dtype, 0, &pool->result));
     pool->counts_padding = arg_int(args[5]);
+    pool->mean_dtype = as.dtype;
     struct node *result = pooling_all_windows(pool, means);
     return lying_result(pool->x, trace_with_gradient(t, result, x, pooling_mean_gradient, pool));
 }

@@ -1,4 +1,5 @@
 /* Calling an op: arguments are matched to its signature, checked, and handed to its implementation. */
+#include "kernels/trace/machine.h"
 #include "kernels/trace/trace.h"
 
 #include <stdio.h>
@@ -53,6 +54,8 @@ static struct value default_argument(struct trace *t, const struct parameter *pa
     struct number number;
     if (!text) trace_fail(t, ERR_ARGUMENT, "%s is missing", parameter->name);
     if (!strcmp(text, "None")) return (struct value){VALUE_NONE};
+    if (parameter->type == PARAMETER_DTYPE && !strcmp(text, "'float32'"))
+        return (struct value){VALUE_STRING, .text = dtype_name(t->default_float)};
     if (*text == '\'')
         return (struct value){VALUE_STRING,
                               .text = attempt_string(&t->graph.attempt, text + 1, strlen(text) - 2)};
@@ -134,7 +137,7 @@ static enum dtype widen_floats(struct trace *t, const struct op *op, struct valu
         args[positions[i]] = value_like(t, graph_cast(value_read(t, floats[i], as), wide), floats[i]);
     if (!op->row.like_first) return as.dtype;
     enum dtype first = value_read(t, floats[0], as)->is.dtype;
-    return dtype_is_float(first) ? first : DT_F32;
+    return dtype_is_float(first) ? first : t->default_float;
 }
 
 /* Gives the result a node of its own, from which grad goes straight to the first operand. */
@@ -225,6 +228,26 @@ static struct value run_op(struct trace *t, const struct op *op, struct value *a
     return result;
 }
 
+/* In bytes; 0 if there is none. */
+static size_t widest_float(struct trace *t, const struct value *values, int count) {
+    size_t widest = 0;
+    for (const struct value *value = values; value < values + count; value++) {
+        enum dtype dtype = value->kind == VALUE_TENSOR ? value_describe(t, *value).type.dtype : DT_BOOL;
+        size_t size = value->kind == VALUE_LIST ? widest_float(t, value->list->items, value->list->count)
+                      : dtype_is_float(dtype)   ? dtype_size(dtype)
+                                                : 0;
+        widest = GREATER(widest, size);
+    }
+    return widest;
+}
+
+enum dtype call_settle_default_float(struct trace *t, const struct op *op, const struct value *args) {
+    enum dtype outer = t->default_float;
+    size_t widest = outer == DT_F32 ? 0 : widest_float(t, args, op->parameter_count);
+    if (widest && widest < dtype_size(outer)) t->default_float = DT_F32;
+    return outer;
+}
+
 struct value trace_call(struct trace *t, const struct op *op, struct call call) {
     if (++t->operations > MAX_OPERATIONS)
         trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d operations once expanded",
@@ -238,7 +261,9 @@ struct value trace_call(struct trace *t, const struct op *op, struct call call) 
         if (args[i].kind <= VALUE_NONE) args[i] = default_argument(t, &op->parameters[i]);
         if (args[i].kind != VALUE_NONE) args[i] = check_argument(t, &op->parameters[i], args[i]);
     }
+    enum dtype outer = op->formula < F_COUNT ? t->default_float : call_settle_default_float(t, op, args);
     struct value result = run_op(t, op, args);
+    t->default_float = outer;
     t->graph.attempt.subject = caller;
     return result;
 }

@@ -253,7 +253,7 @@ void checkpoint_restore(struct machine *m) {
         variables_set_member(m, scope, name, restore_value(&r));
     }
     loops_count(m);
-    function_describe_calls(m);
+    function_follow_frames(m);
     for (int i = m->frames.count; i--;) /* in case it goes on in a stored program */
         if (m->frames.items[i].is_unit)
             t->graph.attempt.at = m->syntax->terms.items[m->frames.items[i].call].at;

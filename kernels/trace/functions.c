@@ -6,7 +6,8 @@
 
 enum { LONGEST_CALLS = 200 }; /* of their description */
 
-void function_describe_calls(struct machine *m) {
+/* For errors. */
+static void describe_calls(struct machine *m) {
     char text[LONGEST_CALLS];
     size_t length = 0;
     for (int i = m->frames.count; i-- && length < sizeof text;) {
@@ -18,13 +19,27 @@ void function_describe_calls(struct machine *m) {
     m->t->graph.calls = length ? attempt_string(&m->t->graph.attempt, text, strlen(text)) : NULL;
 }
 
+static const struct callee *callee_of(const struct machine *m, int unit_scope) {
+    int index = 1;
+    while (m->syntax->units.items[index].scope != unit_scope) index++;
+    return &m->t->request->program->callees.items[index - 1];
+}
+
+void function_follow_frames(struct machine *m) {
+    describe_calls(m);
+    if (!m->is_program) return;
+    int unit =
+        m->frames.count ? m->syntax->scopes.items[m->frames.items[m->frames.count - 1].scope]->unit : 0;
+    m->t->default_float = unit ? callee_of(m, unit)->default_float : m->t->request->program->default_float;
+}
+
 /* The machine then steps on to the term after `before`. */
 static void enter(struct machine *m, struct frame frame, int before) {
     frame.call = m->next;
     frame.stack_base = m->t->stack.count - machine_term(m)->count;
     machine_charge(m->t, 1 + m->frames.count / 16);
     TRACE_PUSH(m->t, m->frames, frame);
-    function_describe_calls(m);
+    function_follow_frames(m);
     m->next = before;
 }
 
@@ -134,9 +149,8 @@ void function_call_unit(struct machine *m, struct call call) {
 
 struct value function_unit_result(struct machine *m) {
     struct trace *t = m->t;
-    int index = 1;
-    while (m->syntax->units.items[index].scope != machine_term(m)->scope) index++;
-    const struct callee *callee = &t->request->program->callees.items[index - 1];
+    const struct callee *callee = callee_of(m, machine_term(m)->scope);
+    ptrdiff_t index = 1 + (callee - t->request->program->callees.items);
     struct outputs outputs = outputs_of_closing(m, &m->syntax->units.items[index]);
     if (!callee->default_outputs) {
         outputs = (struct outputs){TRACE_ARRAY(t, callee->outputs.count, struct value),
@@ -161,5 +175,5 @@ void function_return(struct machine *m, struct value result) {
     t->stack.count = frame.stack_base;
     TRACE_PUSH(t, t->stack, result);
     loops_count(m);
-    function_describe_calls(m);
+    function_follow_frames(m);
 }

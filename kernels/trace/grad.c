@@ -322,7 +322,7 @@ static int target_nodes(struct trace *t, struct value target, struct node **node
     if (target.kind != VALUE_TENSOR && target.kind != VALUE_DATA)
         trace_fail(t, ERR_ARGUMENT, "each argument after the loss must name a tensor, not %s",
                    value_kind_name(target));
-    nodes[0] = value_read(t, target, (struct reading){DT_F32});
+    nodes[0] = value_read(t, target, (struct reading){t->default_float});
     if (!grad_may_target(nodes[0]))
         trace_fail(t, ERR_ARGUMENT,
                    "each argument after the loss must be a name; assign the expression to one first");

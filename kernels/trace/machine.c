@@ -219,6 +219,8 @@ struct value trace_definition(struct trace *t, const struct op *op, const struct
         bind(&m, "g", extra[0]);
         bind(&m, "r", extra[1]);
     }
+    enum dtype outer = call_settle_default_float(t, op, args);
     machine_run(&m);
+    t->default_float = outer;
     return m.last;
 }

@@ -63,6 +63,10 @@ struct value machine_object(struct trace *t, enum object_form form, int term, co
                             int count);
 void machine_charge(struct trace *t, int64_t operations);
 
+/* call.c. An op whose floats are all narrower than float64 keeps to float32 for the masks and counts that it
+ * makes on the way, lest they widen its result. Returns the default float to put back afterwards. */
+enum dtype call_settle_default_float(struct trace *t, const struct op *op, const struct value *args);
+
 /* piece.c */
 struct outputs {
     struct value *values;
@@ -101,7 +105,7 @@ void function_call(struct machine *m, struct value callee, struct call call);
 void function_call_unit(struct machine *m, struct call call);
 void function_return(struct machine *m, struct value result);
 struct value function_unit_result(struct machine *m);
-void function_describe_calls(struct machine *m); /* for errors, from the frames */
+void function_follow_frames(struct machine *m); /* once they have changed */
 
 /* builtins.c */
 /* False if there is none of that name. */

@@ -145,6 +145,7 @@ bool trace_loosely(struct trace *t, const struct trace_request *request, struct 
     *t = (struct trace){
         .graph.attempt = {.arena = arena, .err = err, .meter = request->meter}, .request = request, latitude};
     struct machine m = {t};
+    t->default_float = request->program->default_float;
     t->graph.target = target;
     t->graph.define = trace_routine_definition;
     t->batchable = (!request->program->stores.count || request->batches_stores || request->checkpoint) &&

@@ -50,7 +50,8 @@ static void add_callee(struct linking *l, const struct callee_source *source) {
     struct syntax *syntax = &l->program->syntax;
     struct callee callee = {keep(l, source->name),
                             attempt_array(&l->attempt, (size_t)source->input_count, sizeof *callee.inputs),
-                            source->input_count, .default_outputs = source->default_outputs};
+                            source->input_count, .default_outputs = source->default_outputs,
+                            default_float_of(source->in_doubles)};
     const char **names = attempt_array(&l->attempt, (size_t)source->input_count, sizeof *names);
     for (int i = 0; i < source->input_count; i++)
         callee.inputs[i] =
@@ -118,7 +119,8 @@ static void link_program(void *context) {
 }
 
 bool program_parse(struct program *program, const struct program_source *source, struct error *err) {
-    *program = (struct program){.default_outputs = source->default_outputs, .last_grad = -1};
+    *program = (struct program){
+        .default_outputs = source->default_outputs, default_float_of(source->in_doubles), .last_grad = -1};
     struct linking l = {{&program->syntax.arena, err, .meter = source->meter}, program, source};
     return syntax_parse(&program->syntax, source->text, source->length, source->meter, err) &&
            attempt_run(&l.attempt, link_program, &l);

@@ -32,7 +32,7 @@ struct callee_source {
     const struct declared_input *inputs;
     int input_count;
     struct name_list outputs;
-    bool default_outputs;
+    bool default_outputs, in_doubles;
 };
 
 /* A tensor or an input whose name the text reaches only through a prefix. */
@@ -52,6 +52,8 @@ struct program_source {
     const struct callee_source *callees;
     const struct member_source *members;
     int callee_count, member_count;
+
+    bool in_doubles; /* its default float is float64 */
 };
 
 struct callee {
@@ -60,6 +62,7 @@ struct callee {
     int input_count;
     VECTOR(const struct symbol *) outputs;
     bool default_outputs;
+    enum dtype default_float;
 };
 
 struct store_pattern {
@@ -71,11 +74,17 @@ struct program {
     struct syntax syntax;
     VECTOR(const struct symbol *) outputs, stores; /* NULL for a pattern */
     bool default_outputs;
+    enum dtype default_float;
     VECTOR(struct store_pattern) patterns;
     VECTOR(struct callee) callees; /* for each unit after the first */
     VECTOR(const char *) called;   /* the names that its units call, perhaps more than once */
     int last_grad;                 /* the last term of the first unit that may lead to a grad, or -1 */
 };
+
+/* The dtype of fractions that nothing gives one. */
+static inline enum dtype default_float_of(bool in_doubles) {
+    return in_doubles ? DT_F64 : DT_F32;
+}
 
 /* Checks the syntax, and that every op exists. Clear the program whatever the result. */
 bool program_parse(struct program *program, const struct program_source *source, struct error *err);

@@ -257,6 +257,7 @@ struct trace {
     const struct trace_request *request;
     struct latitude *latitude;
     bool batchable, has_grad;
+    enum dtype default_float; /* of the program or the op that is running */
     int operand_count;
     /* For each operand. */
     struct value *operands; /* unset until it is read */

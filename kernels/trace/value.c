@@ -132,14 +132,14 @@ struct reading value_common(struct trace *t, const struct value *values, int cou
         all_counts &= !one.type.shape.rank || (values[i].kind == VALUE_LIST && values[i].list->is_shape);
     }
     if (typed == DT_NONE && kind == NUMBER_WHOLE && all_counts) return (struct reading){DT_I64};
-    if (typed == DT_NONE) return (struct reading){kind == NUMBER_BOOL ? DT_BOOL : DT_F32, true};
-    if (kind == NUMBER_REAL && !dtype_is_float(typed)) return (struct reading){DT_F32};
+    if (typed == DT_NONE) return (struct reading){kind == NUMBER_BOOL ? DT_BOOL : t->default_float, true};
+    if (kind == NUMBER_REAL && !dtype_is_float(typed)) return (struct reading){t->default_float};
     return (struct reading){kind == NUMBER_WHOLE && typed == DT_BOOL ? DT_I64 : typed};
 }
 
 struct reading value_common_float(struct trace *t, const struct value *values, int count) {
     struct reading as = value_common(t, values, count);
-    return dtype_is_float(as.dtype) ? as : (struct reading){DT_F32};
+    return dtype_is_float(as.dtype) ? as : (struct reading){t->default_float};
 }
 
 static bool same_elements(struct reading a, struct reading b) {

@@ -166,7 +166,8 @@ bool variables_may_be_target(const struct machine *m, const struct symbol *symbo
 }
 
 static struct value distinct(struct trace *t, struct value value) {
-    return value_like(t, graph_distinct_copy(value_read(t, value, (struct reading){DT_F32}), false), value);
+    return value_like(t, graph_distinct_copy(value_read(t, value, (struct reading){t->default_float}), false),
+                      value);
 }
 
 /* Unlike an assignment to a watched name, this leaves a tensor that already has a node of its own the same.

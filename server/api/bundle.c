@@ -3,6 +3,7 @@
 #include "proto/json_tensor.h"
 #include "proto/npy.h"
 #include "proto/safetensors.h"
+#include "server/api/csv_reply.h"
 #include "server/api/download.h"
 #include "server/api/npz_reply.h"
 
@@ -42,7 +43,11 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
             return error_set(&req->err, ERR_NOT_ACCEPTABLE,
                              "npz cannot name a file after '%.80s'; ask for safetensors or json",
                              bundle->items[i].name);
-        if (format != FORMAT_RAW && !dtype_table[bundle->items[i].type.dtype].npy)
+        if (format == FORMAT_CSV && bundle->items[i].type.shape.rank > 2)
+            return error_set(&req->err, ERR_NOT_ACCEPTABLE,
+                             "csv holds up to two axes, but '%.80s' has shape %s; reshape it, or ask for npy",
+                             bundle->items[i].name, SHAPE_TEXT(&bundle->items[i].type.shape));
+        if ((format == FORMAT_NPY || format == FORMAT_NPZ) && !dtype_table[bundle->items[i].type.dtype].npy)
             return error_set(
                 &req->err, ERR_NOT_ACCEPTABLE,
                 "%s has no bfloat16, which '%s' is; ask for safetensors or raw, or convert it with astype",
@@ -60,7 +65,7 @@ bool bundle_check_as_item(struct request *req, const struct bundle *bundle) {
 }
 
 bool bundle_is_slow(const struct request *req, const struct bundle *bundle) {
-    return req->reply_format == FORMAT_NPZ ||
+    return req->reply_format == FORMAT_NPZ || req->reply_format == FORMAT_CSV ||
            (req->reply_format == FORMAT_JSON ? bundle_json_bytes(bundle)
                                              : bundle->count * JSON_BYTES_PER_TENSOR) > QUICK_REPLY_BYTES;
 }
@@ -136,5 +141,6 @@ static bool reply_in_binary(struct request *req, unsigned status, const struct b
 bool bundle_reply(struct request *req, unsigned status, const struct bundle *bundle) {
     if (!bundle_check(req, bundle)) return true;
     if (req->reply_format == FORMAT_NPZ) return npz_reply(req, status, bundle);
+    if (req->reply_format == FORMAT_CSV) return csv_reply(req, status, bundle);
     return (req->reply_format == FORMAT_JSON ? reply_in_json : reply_in_binary)(req, status, bundle);
 }

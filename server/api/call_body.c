@@ -87,7 +87,8 @@ static bool read_shape_alone(struct execution *x, json_t *value, struct operand 
     static const char *const keys[] = {"dtype", "shape", NULL};
     struct error *err = &x->req->err;
     json_t *dtype = json_object_get(value, "dtype"), *shape = json_object_get(value, "shape");
-    *operand = (struct operand){OPERAND_INLINE, {x->stored ? DT_NONE : DT_F32}};
+    *operand =
+        (struct operand){OPERAND_INLINE, {x->stored ? DT_NONE : default_float_of(x->source.in_doubles)}};
     if (!shape || (dtype && !document_string(dtype)))
         return error_set(err, ERR_INVALID_REQUEST,
                          "give its data, or its type as in {\"dtype\": \"float32\", \"shape\": [2, 3]}");

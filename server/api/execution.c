@@ -2,6 +2,8 @@
  * All of it happens on the HTTP thread when the caches have what is needed and the data is small. */
 #include "server/api/execution.h"
 
+#include "server/api/default_float.h"
+
 #include "kernels/plan/cells.h"
 #include "kernels/plan/payload.h"
 #include "proto/charconv.h"
@@ -51,6 +53,7 @@ struct execution *execution_create(struct request *req) {
     x->req = req;
     x->form = &as_bundle;
     x->source.meter = request_meter(req);
+    x->source.in_doubles = default_float_is_double(req);
     return x;
 }
 

@@ -65,8 +65,9 @@ static bool read_callee(struct linking *l, const struct document *document, stru
     bool ok = inputs && call_read_text(req, document, &lines, &source) &&
               request_charge(req, source.length) && (source.text = keep(l, source.text));
     text_clear(&lines);
-    *callee = (struct callee_source){callee->name,   source.text,           source.length, inputs, 0,
-                                     source.outputs, source.default_outputs};
+    *callee = (struct callee_source){
+        callee->name,           source.text,      source.length, inputs, 0, source.outputs,
+        source.default_outputs, source.in_doubles};
     for (int i = 0; ok && i < source.outputs.count; i++)
         ok = (source.outputs.names[i] = keep(l, source.outputs.names[i]));
     const char *name;

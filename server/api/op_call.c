@@ -1,5 +1,6 @@
 /* An op call becomes a program of one call, whose inputs are named after the parameters. The text is made of
  * the op table's words alone, so all calls with the same keys share a program. */
+#include "server/api/default_float.h"
 #include "server/api/execution.h"
 #include "server/api/handlers.h"
 
@@ -62,7 +63,7 @@ static bool in_safetensors(const struct execution *x, const char *name) {
 
 static bool read_arguments(struct execution *x, const struct op *op) {
     const struct document *document = &x->body.document;
-    const char *keys[op->parameter_count + 3];
+    const char *keys[op->parameter_count + 4];
     size_t items = 0;
     for (int i = 0; i < op->parameter_count; i++) {
         keys[i] = op->parameters[i].name;
@@ -71,11 +72,13 @@ static bool read_arguments(struct execution *x, const struct op *op) {
     }
     keys[op->parameter_count] = "store";
     keys[op->parameter_count + 1] = "batch";
-    keys[op->parameter_count + 2] = NULL;
+    keys[op->parameter_count + 2] = DEFAULT_FLOAT_KEY;
+    keys[op->parameter_count + 3] = NULL;
     if (items > MOST_JOINED)
         return error_set(&x->req->err, ERR_TOO_LARGE, "the list is past the limit of %d tensors",
                          MOST_JOINED);
     if (!document_check_keys(document->root, keys, ERR_ARGUMENT, &x->req->err) ||
+        !default_float_read(document->root, &x->source.in_doubles, &x->req->err) ||
         !call_expect_inputs(x, json_object_size(document->root) + items))
         return false;
     text_put(&x->built_text, op->row.name);
@@ -89,7 +92,7 @@ static bool read_arguments(struct execution *x, const struct op *op) {
     }
     text_put(&x->built_text, ")");
     x->source = (struct program_source){x->built_text.data, x->built_text.length, .default_outputs = true,
-                                        x->source.meter};
+                                        x->source.meter, .in_doubles = x->source.in_doubles};
     return !x->built_text.failed || error_no_memory(&x->req->err);
 }
 

@@ -56,7 +56,8 @@ static json_t *arguments_schema(const struct op *op, const json_t *described) {
         ok = put(properties, p->name, parameter_schema(p->type, fallback)) &&
              (fallback || !json_array_append_new(required, json_string(p->name)));
     }
-    ok = ok && put(properties, "batch", reference("schemas", "Batch"));
+    ok = ok && put(properties, "batch", reference("schemas", "Batch")) &&
+         put(properties, "default_float", reference("schemas", "DefaultFloat"));
     return if_ok(ok, json_pack("{ss so so sb}", "type", "object", "required", required, "properties",
                                properties, "additionalProperties", false));
 }

@@ -1,4 +1,5 @@
 /* The request that runs a program. */
+#include "server/api/default_float.h"
 #include "server/api/execution.h"
 #include "server/api/handlers.h"
 #include "server/api/joined_lines.h"
@@ -30,7 +31,8 @@ bool call_read_text(struct request *req, const struct document *document, struct
                     struct program_source *source) {
     json_t *outputs = json_object_get(document->root, "outputs");
     source->default_outputs = !outputs || json_is_null(outputs);
-    return read_text(req, document, lines, source) &&
+    return default_float_read(document->root, &source->in_doubles, &req->err) &&
+           read_text(req, document, lines, source) &&
            call_read_names(req, document, outputs, "outputs", &source->outputs);
 }
 
@@ -62,7 +64,8 @@ static void advise_on_lines(struct request *req) {
 }
 
 bool call_read_program(struct execution *x, const struct document *document) {
-    static const char *const keys[] = {"program", "inputs", "outputs", "store", "batch", NULL};
+    static const char *const keys[] = {"program", "inputs",          "outputs", "store",
+                                       "batch",   DEFAULT_FLOAT_KEY, NULL};
     x->source.default_outputs = true;
     if (document == &x->body.document) x->req->amend_error = advise_on_lines;
     if (x->source.text) return true; /* the body was only that */

@@ -1,8 +1,11 @@
 /* The request that stores a program. An ONNX model in its place is left to import.h. */
+#include "server/api/default_float.h"
 #include "server/api/handlers.h"
 #include "server/api/import.h"
 #include "server/api/stored_programs.h"
 #include "server/api/warm_up.h"
+
+#include <string.h>
 
 #define MAX_STORED_BYTES (4 * MIB)
 #define ONNX_MEDIA_TYPE "application/onnx"
@@ -80,6 +83,25 @@ void put_program_end(struct request *req, bool existed) {
     warm_up_program(req->service, req->tenant, req->session, req->name);
 }
 
+/* The session's default float is written into the JSON, which thus holds all that the program means. */
+static bool store_json(struct execution *x, const char *json, bool *existed) {
+    struct request *req = x->req;
+    const json_t *own = json_object_get(x->body.document.root, DEFAULT_FLOAT_KEY);
+    if (!x->source.in_doubles || json_is_string(own))
+        return session_put_program(req->session, req->name, json, existed, &req->err);
+    if (own)
+        return error_set(&req->err, ERR_ARGUMENT,
+                         "for the session's " DEFAULT_FLOAT_KEY
+                         ", leave it out; it cannot be stored as null");
+    struct text text = {0};
+    text_put(&text, "{\"" DEFAULT_FLOAT_KEY "\":\"float64\",");
+    text_put(&text, strchr(json, '{') + 1);
+    bool ok = text.failed ? error_no_memory(&req->err)
+                          : session_put_program(req->session, req->name, text.data, existed, &req->err);
+    text_clear(&text);
+    return ok;
+}
+
 static bool store_program(struct request *req) {
     struct execution *x = execution_create(req);
     if (!x || !call_read_body(x, true)) return true;
@@ -92,8 +114,7 @@ static bool store_program(struct request *req) {
     char *wrapped = x->body.document.root ? NULL : wrap_text(req, &x->source);
     bool existed;
     if (!req->err.code && put_program_reply(req) &&
-        session_put_program(req->session, req->name, wrapped ? wrapped : skip_byte_order_mark(req->body.data),
-                            &existed, &req->err))
+        store_json(x, wrapped ? wrapped : skip_byte_order_mark(req->body.data), &existed))
         put_program_end(req, existed);
     free(wrapped);
     return true;

@@ -1,3 +1,4 @@
+#include "server/api/default_float.h"
 #include "server/api/handlers.h"
 #include "server/api/warm_up.h"
 
@@ -10,7 +11,7 @@ struct changes {
     const char *base; /* NULL for none */
 };
 
-static const struct changes no_changes = {{-1, -1}};
+static const struct changes no_changes = {{-1, -1, -1}};
 
 /* As it will be after the changes. */
 static json_t *describe(struct session *session, const struct changes *changes) {
@@ -18,15 +19,17 @@ static json_t *describe(struct session *session, const struct changes *changes) 
     struct session_settings settings = changes->settings;
     if (settings.ttl < 0) settings.ttl = session->ttl;
     if (settings.memory_limit < 0) settings.memory_limit = (double)session->account->limit;
+    if (settings.in_doubles < 0) settings.in_doubles = session->in_doubles;
     const char *base = !changes->sets_base ? summary.base : changes->base ? changes->base : "";
     const char *warning = session->warning;
-    json_t *description =
-        json_pack("{ss ss sI sI sI so sI ss}", "name", session->name, "base", base, "bytes",
-                  (json_int_t)summary.bytes, "tensors", (json_int_t)summary.tensors, "programs",
-                  (json_int_t)summary.programs, "ttl_seconds", json_plain_number(settings.ttl),
-                  "memory_limit", (json_int_t)settings.memory_limit, "warning", warning ? warning : "");
+    json_t *description = json_pack(
+        "{ss ss sI sI sI so sI ss ss}", "name", session->name, "base", base, "bytes",
+        (json_int_t)summary.bytes, "tensors", (json_int_t)summary.tensors, "programs",
+        (json_int_t)summary.programs, "ttl_seconds", json_plain_number(settings.ttl), "memory_limit",
+        (json_int_t)settings.memory_limit, DEFAULT_FLOAT_KEY, "float64", "warning", warning ? warning : "");
     /* json_pack's optional strings would also go missing when memory runs out. */
     if (!*base) json_object_del(description, "base");
+    if (!settings.in_doubles) json_object_del(description, DEFAULT_FLOAT_KEY);
     if (!warning) json_object_del(description, "warning");
     return description;
 }
@@ -50,8 +53,15 @@ static bool read_base(struct request *req, const json_t *given, struct changes *
     return (changes->base = arena_string(&req->arena, name, strlen(name))) || error_no_memory(&req->err);
 }
 
+static bool read_default_float(const json_t *root, struct session_settings *settings, struct error *err) {
+    bool in_doubles = false;
+    if (!default_float_read(root, &in_doubles, err)) return false;
+    if (json_is_string(json_object_get(root, DEFAULT_FLOAT_KEY))) settings->in_doubles = in_doubles;
+    return true;
+}
+
 static bool read_changes(struct request *req, struct changes *changes) {
-    static const char *const keys[] = {"ttl_seconds", "memory_limit", "base", NULL};
+    static const char *const keys[] = {"ttl_seconds", "memory_limit", "base", DEFAULT_FLOAT_KEY, NULL};
     if (!req->body.length) return true;
     if (req->body.length > QUICK_BYTES)
         return error_set(&req->err, ERR_TOO_LARGE,
@@ -64,7 +74,8 @@ static bool read_changes(struct request *req, struct changes *changes) {
               document_check_keys(document.root, keys, ERR_ARGUMENT, &req->err) &&
               read_setting(&document, keys[0], &changes->settings.ttl, &req->err) &&
               read_setting(&document, keys[1], &changes->settings.memory_limit, &req->err) &&
-              read_base(req, json_object_get(document.root, keys[2]), changes);
+              read_base(req, json_object_get(document.root, keys[2]), changes) &&
+              read_default_float(document.root, &changes->settings, &req->err);
     document_clear(&document);
     return ok;
 }
@@ -110,7 +121,7 @@ static bool choose_name(const char *base, char name[MAX_SESSION_NAME + 1], struc
 }
 
 bool post_session(struct request *req) {
-    struct changes changes = {{req->service->config.session_ttl, -1}};
+    struct changes changes = {{req->service->config.session_ttl, -1, -1}};
     char name[MAX_SESSION_NAME + 1];
     return !read_changes(req, &changes) || !choose_name(changes.base, name, &req->err) ||
            open_session(req, name, &changes);

@@ -91,6 +91,7 @@ bool stored_program_read(struct execution *x) {
     if (json_is_object(declarations)) x->unmatched = json_copy(declarations);
     if (json_object_size(x->unmatched) != json_object_size(declarations))
         return error_no_memory(&x->req->err);
+    x->source.in_doubles = false; /* unless its JSON says so, whatever the session's setting is by now */
     return call_read_program(x, &x->stored_json->document);
 }
 
@@ -123,8 +124,9 @@ bool stored_program_match_inputs(struct execution *x) {
         if (!declaration_read(&x->stored_json->document, value, &declared[i], err)) return false;
         input->declared = &declared[i];
         if (!input->stored && input->operand.type.dtype == DT_NONE)
-            input->operand.type.dtype =
-                declared[i].dtype == DT_NONE && !input->operand.span ? DT_F32 : declared[i].dtype;
+            input->operand.type.dtype = declared[i].dtype == DT_NONE && !input->operand.span
+                                            ? default_float_of(x->source.in_doubles)
+                                            : declared[i].dtype;
         json_object_del(declarations, input->name);
     }
     size_t given = x->input_count;

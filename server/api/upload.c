@@ -1,9 +1,13 @@
-/* Uploads of one tensor or a bundle, as their bytes come. The first ones tell the format. JSON and npz are
- * gathered and read at the end; other binary data streams to the device. */
+/* Uploads of one tensor or a bundle, as their bytes come. The first ones tell the format. JSON, CSV and npz
+ * are gathered and read at the end; other binary data streams to the device. */
 #include "server/api/upload.h"
 
 #include "proto/foreign.h"
 #include "server/api/handlers.h"
+
+/* Of the formats that are gathered. */
+static stage_fn *const whole_readers[FORMAT_UNKNOWN + 1] = {
+    [FORMAT_JSON] = upload_read_json, [FORMAT_NPZ] = upload_read_npz, [FORMAT_CSV] = upload_read_csv};
 
 static void release_upload(void *state) {
     struct upload *up = state;
@@ -12,6 +16,7 @@ static void release_upload(void *state) {
     safetensors_header_clear(&up->header);
     document_clear(&up->document);
     npz_body_clear(&up->npz);
+    free(up->csv.elements);
 }
 
 static bool read_dtype_query(struct request *req, enum query_key key, enum dtype *dtype) {
@@ -46,15 +51,23 @@ static enum format sniff_stream(const struct request *req, const struct upload *
 }
 
 static bool check_format(struct request *req, const struct upload *up) {
+    bool is_csv = up->format == FORMAT_CSV;
+    if (is_csv && req->query[QUERY_SHAPE])
+        return error_set(
+            &req->err, ERR_MEDIA_TYPE,
+            "?shape describes raw bytes, which need Content-Type: application/octet-stream; CSV has its own shape");
+    if (!is_csv && req->query[QUERY_SKIP])
+        return error_set(&req->err, ERR_INVALID_REQUEST,
+                         "?skip is for CSV, which needs ?format=csv or Content-Type: text/csv");
     if (up->format == FORMAT_UNKNOWN ||
-        (!req->name && (up->format == FORMAT_NPY || up->format == FORMAT_RAW)))
+        (!req->name && (up->format == FORMAT_NPY || up->format == FORMAT_RAW || is_csv)))
         return error_set(
             &req->err, ERR_MEDIA_TYPE,
             req->name
-                ? "send JSON, npy, npz, safetensors or raw bytes as the body itself; with curl, use -T, not -F"
+                ? "send JSON, CSV, npy, npz, safetensors or raw bytes as the body itself; with curl, use -T, not -F"
                 : "a bundle is a JSON object, or a safetensors or npz file; PUT one tensor to /tensors/NAME");
     if (up->format != FORMAT_RAW &&
-        (req->query[QUERY_SHAPE] || (up->format != FORMAT_JSON && up->dtype != DT_NONE)))
+        (req->query[QUERY_SHAPE] || (up->format != FORMAT_JSON && !is_csv && up->dtype != DT_NONE)))
         return error_set(
             &req->err, ERR_INVALID_REQUEST,
             "?dtype and ?shape describe raw bytes, which need Content-Type: application/octet-stream, "
@@ -84,7 +97,7 @@ static bool choose_format(struct request *req, struct upload *up) {
                      : req->body_format == FORMAT_UNSTATED   ? FORMAT_JSON
                                                              : req->body_format;
     }
-    up->phase = up->format == FORMAT_JSON || up->format == FORMAT_NPZ ? GATHERING_ALL : GATHERING_HEADER;
+    up->phase = whole_readers[up->format] ? GATHERING_ALL : GATHERING_HEADER;
     return check_format(req, up) && (up->phase == GATHERING_ALL || measure_header(req, up));
 }
 
@@ -125,8 +138,7 @@ bool finish_upload(struct request *req) {
     if (!up) return true;
     up->body_ended = true;
     if (!advance(req, up)) return true;
-    if (up->phase == GATHERING_ALL)
-        return request_then(req, up->format == FORMAT_NPZ ? upload_read_npz : upload_read_json, true);
+    if (up->phase == GATHERING_ALL) return request_then(req, whole_readers[up->format], true);
     return up->phase == HEADER_GATHERED ? take_header(req) : upload_store(req);
 }
 
@@ -136,7 +148,7 @@ static size_t least_memory(const struct request *req, const struct upload *up) {
     size_t length = (size_t)GREATER(req->declared_length, 0);
     size_t longest_json = LESSER(MAX_JSON_BODY, req->service->config.host_memory_limit);
     bool is_binary = req->body_format != FORMAT_JSON && req->body_format != FORMAT_UNSTATED;
-    if (!is_binary && length <= longest_json) return 0;
+    if (req->body_format == FORMAT_CSV || (!is_binary && length <= longest_json)) return 0;
     size_t header = req->body_format == FORMAT_NPY ? NPY_PREFIX + NPY_LONGEST_HEADER
                     : req->name                    ? MAX_JSON_STRUCTURE
                                                    : MAX_BUNDLE_STRUCTURE;
@@ -147,7 +159,8 @@ static size_t least_memory(const struct request *req, const struct upload *up) {
 bool check_upload(struct request *req) {
     struct upload *up = upload_of(req);
     if (!up) return false;
-    if (req->body_format == FORMAT_NPZ && !request_check_gathering(req, INT64_MAX)) return false;
+    bool is_gathered = req->body_format == FORMAT_NPZ || req->body_format == FORMAT_CSV;
+    if (is_gathered && !request_check_gathering(req, INT64_MAX)) return false;
     if (!is_described(req)) return request_check_memory(req, least_memory(req, up));
     struct tensor_type type;
     if (!upload_raw_type(req, up, &type, &req->err)) return false;

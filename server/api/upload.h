@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "proto/csv_matrix.h"
 #include "server/api/intake.h"
 #include "server/api/npz_body.h"
 #include "server/api/reorder.h"
@@ -10,7 +11,7 @@
 struct wanted_tensor {
     struct tensor_type type;
     bool reversed;        /* it comes in Fortran order, so `type` has its axes reversed */
-    const char *elements; /* if they came as JSON */
+    const char *elements; /* if they came as text */
 };
 
 struct upload {
@@ -30,6 +31,7 @@ struct upload {
     struct intake intake;
     struct document document;
     struct npz_body npz;
+    struct csv_matrix csv;
     struct reordering reordering;
     size_t reordered; /* the bindings before this one have their axes in order */
 };
@@ -38,6 +40,7 @@ struct upload {
 
 /* upload_tensors.c */
 bool upload_expect(struct request *req, struct upload *up, size_t count);
+enum dtype upload_default_float(const struct request *req);
 enum dtype upload_stored_dtype(const struct request *req, const struct upload *up, enum dtype sent);
 
 /* Ends a stage, once the tensors are listed: creates them, calls `fill`, and goes on if the body has ended.
@@ -47,8 +50,12 @@ bool upload_create(struct request *req);
 /* Ends a stage, once they are filled. */
 bool upload_store(struct request *req);
 
-/* upload_json.c. Ends a stage that runs on a worker. */
+/* The `fill` of a reader that has the elements on the host. */
+bool upload_write_elements(struct request *req, struct upload *up);
+
+/* upload_json.c and upload_csv.c. Each ends a stage that runs on a worker. */
 bool upload_read_json(struct request *req);
+bool upload_read_csv(struct request *req);
 
 /* upload_binary.c. The first ends a stage once the header has come, and the second, on a worker, the body. */
 bool upload_read_header(struct request *req);

@@ -9,7 +9,7 @@ static bool read_tensor(struct request *req, struct upload *up, json_t *value, s
     if (!json_tensor_read(&up->document, value, &given, &req->err)) return false;
     struct reading as = {given.type.dtype != DT_NONE ? given.type.dtype : up->dtype};
     if (as.dtype == DT_NONE) {
-        as = span_default_reading(given.data);
+        as = span_default_reading(given.data, upload_default_float(req));
         if (upload_stored_dtype(req, up, as.dtype) == up->as) as = (struct reading){up->as};
     }
     struct tensor_type type = {upload_stored_dtype(req, up, as.dtype), given.type.shape};
@@ -52,18 +52,8 @@ static bool read_bundle(struct request *req, struct upload *up) {
     return true;
 }
 
-static bool write_elements(struct request *req, struct upload *up) {
-    for (size_t i = 0; i < up->count; i++) {
-        const struct wanted_tensor *wanted = &up->wanted[i];
-        if (!tensor_write(up->bindings[i].tensor, 0, wanted->elements, tensor_type_bytes(&wanted->type),
-                          &req->err))
-            return false;
-    }
-    return true;
-}
-
 bool upload_read_json(struct request *req) {
     struct upload *up = req->state;
-    up->fill = write_elements;
+    up->fill = upload_write_elements;
     return !(req->name ? read_named : read_bundle)(req, up) || upload_create(req);
 }

@@ -1,5 +1,6 @@
 /* An upload's tensors, from their memory to their names. Nothing is bound to a name until all has come. */
 #include "server/api/bundle.h"
+#include "server/api/default_float.h"
 #include "server/api/upload.h"
 
 #define BEYOND_ANY_MEMORY ((size_t)1 << 62) /* where a sum of sizes stops, short of overflowing */
@@ -17,9 +18,23 @@ bool upload_expect(struct request *req, struct upload *up, size_t count) {
     return up->wanted;
 }
 
+enum dtype upload_default_float(const struct request *req) {
+    return default_float_is_double(req) ? DT_F64 : DT_F32;
+}
+
 /* In a bundle only floats are converted, so that a checkpoint keeps its ids and masks. */
 enum dtype upload_stored_dtype(const struct request *req, const struct upload *up, enum dtype sent) {
     return up->as != DT_NONE && (req->name || dtype_is_float(sent)) ? up->as : sent;
+}
+
+bool upload_write_elements(struct request *req, struct upload *up) {
+    for (size_t i = 0; i < up->count; i++) {
+        const struct wanted_tensor *wanted = &up->wanted[i];
+        if (!tensor_write(up->bindings[i].tensor, 0, wanted->elements, tensor_type_bytes(&wanted->type),
+                          &req->err))
+            return false;
+    }
+    return true;
 }
 
 static bool create_tensors(struct request *req) {

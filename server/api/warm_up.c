@@ -30,7 +30,8 @@ static bool guess_operands(struct execution *x, const struct span *scalar, bool 
         struct operand *operand = inputs_operand(x, input);
         if (!declaration_is_fixed(input->declared)) return false;
         if (operand && is_scalar(input->declared)) operand->span = scalar, *has_scalars = true;
-        if (operand && !operand->span && operand->type.dtype == DT_NONE) operand->type.dtype = DT_F32;
+        if (operand && !operand->span && operand->type.dtype == DT_NONE)
+            operand->type.dtype = default_float_of(x->source.in_doubles);
     }
     return true;
 }

@@ -62,7 +62,7 @@ static bool parse_format(const char *name, enum format *format, struct error *er
     for (*format = 0; *format < FORMAT_UNSTATED; ++*format)
         if (!strcmp(name, format_table[*format].name)) return true;
     return error_set(err, ERR_INVALID_REQUEST,
-                     "format must be json, npy, npz, safetensors or raw, not '%.40s'", name);
+                     "format must be json, npy, npz, safetensors, raw or csv, not '%.40s'", name);
 }
 
 static bool choose_reply(struct request *req, const char *asked) {
@@ -78,7 +78,7 @@ static bool choose_reply(struct request *req, const char *asked) {
     return !req->takes_only_streams || req->framing != FRAMING_NONE ||
            error_set(
                &req->err, ERR_NOT_ACCEPTABLE,
-               "Accept names none of application/json, application/x-npy, application/x-npz, application/x-safetensors and application/octet-stream");
+               "Accept names none of application/json, application/x-npy, application/x-npz, application/x-safetensors, application/octet-stream and text/csv");
 }
 
 bool formats_negotiate(struct request *req) {

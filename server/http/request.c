@@ -12,6 +12,7 @@ const struct format_info format_table[] = {
     [FORMAT_SAFETENSORS] = {"safetensors", "application/x-safetensors"},
     [FORMAT_NPZ] = {"npz", "application/x-npz"},
     [FORMAT_RAW] = {"raw", "application/octet-stream"},
+    [FORMAT_CSV] = {"csv", "text/csv"},
 };
 
 const char *const framing_types[] = {

@@ -21,6 +21,7 @@ enum format {
     FORMAT_SAFETENSORS,
     FORMAT_NPZ,
     FORMAT_RAW,
+    FORMAT_CSV,
     FORMAT_UNSTATED,
     FORMAT_UNKNOWN
 };
@@ -30,7 +31,16 @@ extern const struct format_info { const char *name, *media_type; } format_table[
 enum framing { FRAMING_LINES, FRAMING_EVENTS, FRAMING_NONE };
 extern const char *const framing_types[FRAMING_NONE];
 
-enum query_key { QUERY_FORMAT, QUERY_DTYPE, QUERY_SHAPE, QUERY_AS, QUERY_PROFILE, QUERY_WAIT, QUERY_KEYS };
+enum query_key {
+    QUERY_FORMAT,
+    QUERY_DTYPE,
+    QUERY_SHAPE,
+    QUERY_AS,
+    QUERY_PROFILE,
+    QUERY_WAIT,
+    QUERY_SKIP,
+    QUERY_KEYS
+};
 
 struct route {
     const char *method;

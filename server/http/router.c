@@ -4,7 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const query_keys[QUERY_KEYS] = {"format", "dtype", "shape", "as", "profile", "wait"};
+static const char *const query_keys[QUERY_KEYS] = {"format",  "dtype", "shape", "as",
+                                                   "profile", "wait",  "skip"};
 
 /* What stood for each placeholder, which its first letter tells apart. No path has more than two. */
 struct captures {

@@ -59,9 +59,10 @@ static bool add_input(struct search *s, const struct input *input, struct port *
     const struct declaration *declared = input->declared;
     struct operand *operand = inputs_operand(s->x, input);
     bool is_scalar = declared->dtype == DT_NONE && !declared->shape.rank;
-    *port = (struct port){input->name,
-                          {declared->dtype == DT_NONE ? DT_F32 : declared->dtype,
-                           declared->has_shape ? declared->shape : *SHAPE(-1)}};
+    *port = (struct port){
+        input->name,
+        {declared->dtype == DT_NONE ? default_float_of(s->x->source.in_doubles) : declared->dtype,
+         declared->has_shape ? declared->shape : *SHAPE(-1)}};
     if (operand && !is_scalar) operand->type = port->type;
     if (!port->type.shape.rank) port->type.shape = *SHAPE(1); /* perf_analyzer refuses [] */
     if (!operand) return true;

@@ -161,8 +161,8 @@ bool session_has_base(struct session *session) {
 }
 
 static struct session_settings settings_locked(const struct session *session) {
-    return (struct session_settings){session->ttl,
-                                     session->has_own_limit ? (double)session->account->limit : -1};
+    return (struct session_settings){
+        session->ttl, session->has_own_limit ? (double)session->account->limit : -1, session->in_doubles};
 }
 
 void session_configure(struct session *session, struct session_settings settings) {
@@ -170,9 +170,11 @@ void session_configure(struct session *session, struct session_settings settings
     struct session_settings before = settings_locked(session);
     if (settings.ttl >= 0) session->ttl = settings.ttl;
     if (settings.memory_limit >= 0) session->account->limit = (size_t)settings.memory_limit;
+    if (settings.in_doubles >= 0) session->in_doubles = settings.in_doubles;
     session->has_own_limit |= settings.memory_limit >= 0;
     struct session_settings after = settings_locked(session);
-    session->version += after.ttl != before.ttl || after.memory_limit != before.memory_limit;
+    session->version += after.ttl != before.ttl || after.memory_limit != before.memory_limit ||
+                        after.in_doubles != before.in_doubles;
     pthread_rwlock_unlock(&session->lock);
 }
 

@@ -25,6 +25,7 @@ struct turn {
 /* A negative one is not set. */
 struct session_settings {
     double ttl, memory_limit;
+    int in_doubles; /* 1 if the default float is float64 */
 };
 
 /* What the store knows a file by. All zero for none. */
@@ -42,6 +43,7 @@ struct session {
     struct account *account;
     struct job_list jobs;
     _Atomic double ttl, last_used;
+    atomic_bool in_doubles;
     _Atomic(const char *) warning; /* NULL, or that it stands in for a save which did not load */
     atomic_ulong version;          /* goes up with every change */
     unsigned long saved_version;   /* these three are the store's */

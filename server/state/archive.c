@@ -16,6 +16,7 @@
 #define FORMAT_PLAIN "1"
 #define FORMAT_WITH_BASE "2"
 #define FORMAT_WITH_MODEL "3"
+#define FORMAT_IN_DOUBLES "4"
 #define WEIGHTS_ENTRY "@weights"   /* last: the names of the tensors that models own, each ending in NUL */
 #define PROGRAM_PREFIX "@program/" /* no tensor's name has an @ */
 #define BLOCK (4 * MIB)
@@ -83,6 +84,7 @@ static size_t weight_list_length(const struct session_snapshot *snapshot) {
 }
 
 static const char *lowest_format(const struct session_snapshot *snapshot) {
+    if (snapshot->settings.in_doubles) return FORMAT_IN_DOUBLES;
     if (weight_list_length(snapshot)) return FORMAT_WITH_MODEL;
     return *snapshot->base ? FORMAT_WITH_BASE : FORMAT_PLAIN;
 }
@@ -94,6 +96,7 @@ static void write_metadata(struct text *out, const struct session_snapshot *snap
                 "{\"checksum\":\"" NO_CHECKSUM
                 "\",\"tensord_format\":\"%s\",\"ttl_seconds\":\"%s\",\"memory_limit\":\"%.0f\"",
                 lowest_format(snapshot), ttl, snapshot->settings.memory_limit);
+    if (snapshot->settings.in_doubles) text_put(out, ",\"default_float\":\"float64\"");
     if (*snapshot->base) text_printf(out, ",\"base\":\"%s\"", snapshot->base);
     text_put(out, snapshot->has_warning ? ",\"follows_unrestored\":\"1\"}" : "}");
 }
@@ -171,10 +174,10 @@ static bool read_header(struct stream *s, struct safetensors_header *header) {
         return false;
     const char *format = metadata_text(header, "tensord_format");
     if (strcmp(format, FORMAT_PLAIN) != 0 && strcmp(format, FORMAT_WITH_BASE) != 0 &&
-        strcmp(format, FORMAT_WITH_MODEL) != 0)
+        strcmp(format, FORMAT_WITH_MODEL) != 0 && strcmp(format, FORMAT_IN_DOUBLES) != 0)
         return error_set(
             s->err, ERR_STORAGE,
-            "its format is '%.20s', and this release reads " FORMAT_PLAIN " to " FORMAT_WITH_MODEL, format);
+            "its format is '%.20s', and this release reads " FORMAT_PLAIN " to " FORMAT_IN_DOUBLES, format);
     memset(bytes + CHECKSUM_AT, '0', CHECKSUM_DIGITS);
     XXH64_update(&s->hash, bytes, size);
     return (uint64_t)file.st_size == size + header->data_bytes ||
@@ -242,9 +245,10 @@ bool archive_read(int fd, struct registry *registry, struct session *session, st
     if (ok && *metadata_text(&header, "follows_unrestored")) session_set_warning(session, UNRESTORED_WARNING);
     /* Last, since a session may hold more than a limit that was lowered later. */
     if (ok)
-        session_configure(session,
-                          (struct session_settings){strtod(metadata_text(&header, "ttl_seconds"), NULL),
-                                                    strtod(metadata_text(&header, "memory_limit"), NULL)});
+        session_configure(
+            session, (struct session_settings){strtod(metadata_text(&header, "ttl_seconds"), NULL),
+                                               strtod(metadata_text(&header, "memory_limit"), NULL),
+                                               !strcmp(metadata_text(&header, "default_float"), "float64")});
     safetensors_header_clear(&header);
     return stream_close(&s, ok);
 }

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
     struct error err = {0};
     if (read_tensor(&document, text, size, &read, &err)) {
         for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++) check_reading(&read, (struct reading){dtype});
-        check_reading(&read, span_default_reading(read.data));
+        check_reading(&read, span_default_reading(read.data, DT_F32));
         check_reading(&read, (struct reading){DT_U64, .wraps = true});
     } else {
         fuzz_check_refusal(&err);

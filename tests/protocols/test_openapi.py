@@ -94,7 +94,8 @@ class OpenApi(harness.DaemonTest):
                 call = self.document["paths"][path]["post"]
                 body = call["requestBody"]["content"]["application/json"]
                 self.assertEqual(
-                    list(body["schema"]["properties"]), [*(p["name"] for p in op["parameters"]), "batch"]
+                    list(body["schema"]["properties"]),
+                    [*(p["name"] for p in op["parameters"]), "batch", "default_float"],
                 )
                 self.check_fits(body["example"], body)
                 self.check_fits(

@@ -26,6 +26,14 @@ class Files(CommandTest):
         self.assertEqual(os.listdir(self.folder), ["kept.npy"])
         self.assertEqual(self.kept.read_bytes(), b"precious")
 
+    def test_csv(self):
+        sheet, copy = self.folder / "sheet.csv", self.folder / "copy.csv"
+        sheet.write_text("2023;2024\n1,5;2\n")
+        self.ok("put", "m", str(sheet), "--skip", "1")
+        self.ok("get", "m", str(copy))
+        self.assertEqual(copy.read_text(), "1.5,2.0\n")
+        self.assertIn("3.5", self.ok("run", "sum(x)", f"x=@{copy}"))
+
     def test_sessions(self):
         name = self.ok("sessions", "create", "--ttl", "90", "--memory-limit", "1.5KiB").strip()
         made = self.fetch(f"/v1/sessions/{name}")

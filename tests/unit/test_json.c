@@ -10,7 +10,7 @@ static bool echo(const char *body, size_t length, struct text *out, struct error
     bool ok = document_parse(&document, body, length, err) &&
               json_tensor_read(&document, document.root, &tensor, err);
     if (ok) {
-        struct reading as = tensor.type.dtype == DT_NONE ? span_default_reading(tensor.data)
+        struct reading as = tensor.type.dtype == DT_NONE ? span_default_reading(tensor.data, DT_F32)
                                                          : (struct reading){tensor.type.dtype};
         struct test_tensor read = test_tensor_create(as.dtype, &tensor.type.shape);
         ok = span_store(tensor.data, as, read.elements, err);

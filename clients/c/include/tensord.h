@@ -118,13 +118,14 @@ tensord_bundle *tensord_list(tensord_client *client, const char *session);
 bool tensord_delete(tensord_client *client, const char *session, const char *name);
 
 /* Streams the rest of a file or pipe, in npy, npz, safetensors or JSON. With `name` NULL it is a bundle.
- * `query` is NULL, or as in "as=float16" to convert, or as in "dtype=uint8&shape=2,3" for raw elements. */
+ * `query` is NULL, or as in "as=float16" to convert, as in "dtype=uint8&shape=2,3" for raw elements, or
+ * "format=csv". */
 bool tensord_put_file(tensord_client *client, const char *session, const char *name, const char *query,
                       FILE *file);
 
-/* Streams the tensor into the file and flushes it. `format` is "npy", "npz", "safetensors", "json" or "raw";
- * with `name` NULL, "safetensors" or "npz" gives the whole session. A refusal writes nothing, but a broken
- * connection may leave a part. */
+/* Streams the tensor into the file and flushes it. `format` is "npy", "npz", "safetensors", "json", "csv" or
+ * "raw"; with `name` NULL, "safetensors" or "npz" gives the whole session. A refusal writes nothing, but a
+ * broken connection may leave a part. */
 bool tensord_get_file(tensord_client *client, const char *session, const char *name, const char *format,
                       FILE *file);
 

@@ -68,12 +68,19 @@ class Client(Caller):
         base: Session | str | None = None,
         ttl_seconds: float | None = None,
         memory_limit: int | None = None,
+        default_float: str | None = None,
     ) -> Session:
         """Creates or finds the named session. Without a name, creates one that `with` deletes at its end.
 
         It sees the tensors and programs of its `base` wherever it has no such name itself.
+        With `default_float="float64"`, that is the dtype of fractions that nothing gives one.
         """
-        settings = {"base": session_name(base), "ttl_seconds": ttl_seconds, "memory_limit": memory_limit}
+        settings = {
+            "base": session_name(base),
+            "ttl_seconds": ttl_seconds,
+            "memory_limit": memory_limit,
+            "default_float": default_float,
+        }
         body = {key: value for key, value in settings.items() if value is not None}
         method, path = ("POST", "/v1/sessions") if name is None else ("PUT", f"/v1/sessions/{segment(name)}")
         created = self._transport.json(method, path, body)

@@ -15,6 +15,7 @@ SAFETENSORS = "application/x-safetensors"
 JSON_LINES = "application/x-ndjson"
 ONNX = "application/onnx"
 RAW = "application/octet-stream"
+CSV = "text/csv"
 NPZ = "application/x-npz"
 
 _CODES = {

@@ -15,6 +15,7 @@ from ._errors import Error, pointing_at_faults
 from ._explanation import Explanation
 from ._expression import stored
 from ._formats import (
+    CSV,
     NPZ,
     ONNX,
     RAW,
@@ -130,6 +131,26 @@ class Session(Caller):
         """Streams a safetensors or npz file, storing all its tensors or none. `dtype` converts the floats."""
         with open(path, "rb") as file:
             return read_types(self._transport.json("PUT", f"{self._path}/tensors{_conversion(dtype)}", file))
+
+    def put_csv(
+        self,
+        name: str,
+        path: str | os.PathLike[str],
+        dtype: DTypeLike | None = None,
+        *,
+        skip: int | None = None,
+    ) -> RemoteArray:
+        """Stores a CSV file as a matrix. Opening rows with no number are skipped, or else `skip` rows."""
+        query = _conversion(dtype)
+        if skip is not None:
+            query += f"{'&' if query else '?'}skip={skip:d}"
+        with open(path, "rb") as file:
+            self._transport.json("PUT", self._tensor_path(name) + query, file, CSV)
+        return self[name]
+
+    def export_csv(self, name: str, path: str | os.PathLike[str]) -> None:
+        """Writes a tensor of up to two axes to a CSV file."""
+        Path(path).write_bytes(self._transport.file(self._tensor_path(name), CSV))
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes all its tensors to a file: npz if the name ends in .npz, and otherwise safetensors."""

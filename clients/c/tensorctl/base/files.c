@@ -42,18 +42,24 @@ const char *file_read_text(struct invocation *in, const char *path) {
     return skip_byte_order_mark(text);
 }
 
+bool file_is_csv(const char *path) {
+    const char *ending = strrchr(path, '.');
+    return ending && (!strcasecmp(ending, ".csv") || !strcasecmp(ending, ".tsv"));
+}
+
 const char *file_format(const struct invocation *in, const char *path) {
     static const struct {
         const char *ending, *format;
     } endings[] = {{".npy", "npy"},   {".npz", "npz"}, {".safetensors", "safetensors"},
-                   {".json", "json"}, {".raw", "raw"}, {".bin", "raw"}};
+                   {".json", "json"}, {".raw", "raw"}, {".bin", "raw"},
+                   {".csv", "csv"}};
     const char *given = flag_text(in, FLAG_FORMAT), *ending = strrchr(path, '.');
     if (given) return given;
     for (size_t i = 0; ending && i < COUNT(endings); i++)
         if (!strcasecmp(ending, endings[i].ending)) return endings[i].format;
     if (flag_is_given(in, FLAG_ALL)) return "safetensors";
-    fail(STATUS_USAGE, "'%s' does not end in .npy, .npz, .safetensors, .json, .raw or .bin; give --format",
-         path);
+    fail(STATUS_USAGE,
+         "'%s' does not end in .npy, .npz, .safetensors, .json, .csv, .raw or .bin; give --format", path);
 }
 
 static char target[PATH_MAX], draft[PATH_MAX + 32];

@@ -15,3 +15,5 @@ const char *file_format(const struct invocation *in, const char *path);
 /* A file that replaces the one at `path` only on output_commit. If the process ends first, it goes. */
 FILE *output_open(const char *path);
 void output_commit(FILE *file, const char *path);
+
+bool file_is_csv(const char *path); /* by its ending, since its bytes do not tell */

@@ -7,8 +7,8 @@
 #define RUNNING (CALLING | PRINTING | TAKES(TO) | TAKES(QUIET))
 #define LOADING (CALLING | TAKES(DURATION) | TAKES(CONCURRENCY) | TAKES(RATE) | TAKES(THREADS) | TAKES(JSON))
 
-#define INPUTS                                                                                              \
-    "An input is NAME=JSON, NAME=WORD for a stored tensor or a dtype, NAME=@FILE for npy, safetensors or\n" \
+#define INPUTS                                                                                                   \
+    "An input is NAME=JSON, NAME=WORD for a stored tensor or a dtype, NAME=@FILE for npy, safetensors, CSV or\n" \
     "JSON, or @FILE for all the tensors in a safetensors file. A FILE of - is stdin."
 
 #define BAR "On a terminal, a bar fills as a yielded scalar named progress goes from 0 to 1."
@@ -40,11 +40,12 @@ const struct command commands[] = {
      "Nothing is stored. The program comes as it does for run, unless --stored names one.\n" INPUTS "\n"
      "NAME=DTYPE[SHAPE] gives only an input's type, and --profile then fills it with zeros."},
     {"put", "NAME FILE|FILE...", "Upload a tensor, or with no name bundles", put_tensors, 1, ANY,
-     TAKES(SESSION) | TAKES(AS) | TAKES(DTYPE) | TAKES(SHAPE) | TAKES(QUIET),
+     TAKES(SESSION) | TAKES(AS) | TAKES(DTYPE) | TAKES(SHAPE) | TAKES(FORMAT) | TAKES(SKIP) | TAKES(QUIET),
      "tensorctl put -s demo db db.npy\n"
      "tensorctl put -s demo model.safetensors --as float16\n"
      "printf '\\1\\2\\3\\4' | tensorctl put -s demo pixels - --dtype uint8 --shape 2,2",
      "The file's first bytes tell npy, npz, safetensors and JSON apart. Raw elements need --dtype and --shape.\n"
+     "CSV needs the ending .csv or .tsv, or --format csv.\n"
      "Several bundles, such as a model's shards, go up in order, and the first that fails ends the command.\n"
      "Of two words, the first is a NAME unless it is a file of tensors. A FILE of - is stdin."},
     {"import", "NAME FILE", "Make an ONNX model a stored program, for call", import_model, 2, 2,
@@ -65,7 +66,7 @@ const struct command commands[] = {
     {"sessions list", "", "List the sessions", list_sessions, 0, 0, TAKES(JSON),
      "tensorctl sessions\ntensorctl sessions list --json"},
     {"sessions create", "[NAME]", "Create a session, or find it, and print its name", create_session, 0, 1,
-     TAKES(BASE) | TAKES(TTL) | TAKES(MEMORY_LIMIT) | TAKES(JSON),
+     TAKES(BASE) | TAKES(TTL) | TAKES(MEMORY_LIMIT) | TAKES(DEFAULT_FLOAT) | TAKES(JSON),
      "tensorctl sessions create demo --memory-limit 2GiB\n"
      "tensorctl sessions create llm; tensorctl sessions create llm:alice --base llm --ttl 600\n"
      "export TENSORD_SESSION=$(tensorctl sessions create)",

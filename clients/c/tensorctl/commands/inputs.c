@@ -2,6 +2,8 @@
 
 #include "clients/c/library/bundle.h"
 #include "clients/c/tensorctl/base/files.h"
+#include "proto/csv_matrix.h"
+#include "proto/json_tensor.h"
 #include "proto/npy.h"
 #include "proto/safetensors.h"
 
@@ -60,6 +62,24 @@ static void add_safetensors(struct invocation *in, tensord_call *call, const cha
     tensord_bundle_destroy(bundle);
 }
 
+/* It goes as untyped data, with all its digits, so that the program settles its dtype. */
+static void add_csv(tensord_call *call, const char *name, const char *path, const struct text *bytes) {
+    struct csv_matrix matrix;
+    struct error err;
+    if (!csv_matrix_read(bytes->data, bytes->length, &(struct csv_options){{DT_I64}, CSV_SKIP_HEADINGS},
+                         &matrix, &err)) {
+        free(matrix.elements);
+        if (!csv_matrix_read(bytes->data, bytes->length, &(struct csv_options){{DT_F64}, CSV_SKIP_HEADINGS},
+                             &matrix, &err))
+            fail(STATUS_FILE, "%s: %s", path, err.message);
+    }
+    struct text json = {0};
+    json_data_write(&json, &matrix.type, matrix.elements);
+    tensord_call_add_json(call, name, string_of(&json));
+    text_clear(&json);
+    free(matrix.elements);
+}
+
 static void add_file(struct invocation *in, tensord_call *call, const char *name, const char *path) {
     struct text bytes = file_read(path);
     if (safetensors_has_magic(bytes.data, bytes.length))
@@ -68,6 +88,8 @@ static void add_file(struct invocation *in, tensord_call *call, const char *name
         fail(STATUS_USAGE, "%s is not safetensors, so it needs a name, as in x=@%s", path, path);
     else if (npy_has_magic(bytes.data, bytes.length))
         add_npy(in, call, name, path, &bytes);
+    else if (file_is_csv(path))
+        add_csv(call, name, path, &bytes);
     else if (strlen(bytes.data) < bytes.length)
         fail(STATUS_FILE, "%s is not npy, safetensors or JSON in UTF-8", path);
     else

@@ -68,13 +68,15 @@ static void check_bundles(const struct invocation *in) {
     for (char **path = in->words; path < in->words + in->word_count; path++) {
         if (!strcmp(*path, "-")) continue;
         if (access(*path, R_OK)) fail_file("read", *path);
-        if (peek(*path) == CONTENTS_ONE_TENSOR) fail_unnamed(*path);
+        if (file_is_csv(*path) || peek(*path) == CONTENTS_ONE_TENSOR) fail_unnamed(*path);
     }
 }
 
-static struct text upload_query(const struct invocation *in) {
-    static const enum flag flags[] = {FLAG_AS, FLAG_DTYPE, FLAG_SHAPE};
+static struct text upload_query(const struct invocation *in, const char *path) {
+    static const enum flag flags[] = {FLAG_AS, FLAG_DTYPE, FLAG_SHAPE, FLAG_FORMAT, FLAG_SKIP};
     struct text query = {0};
+    if (file_is_csv(path) && !flag_is_given(in, FLAG_FORMAT) && !flag_is_given(in, FLAG_SHAPE))
+        text_put(&query, "format=csv");
     for (size_t i = 0; i < COUNT(flags); i++) {
         if (!flag_is_given(in, flags[i])) continue;
         char *value = needed(curl_easy_escape(NULL, flag_text(in, flags[i]), 0));
@@ -87,7 +89,7 @@ static struct text upload_query(const struct invocation *in) {
 
 static bool upload(struct invocation *in, const char *session, const char *name, const char *path) {
     FILE *file = file_open(path);
-    struct text query = upload_query(in);
+    struct text query = upload_query(in, path);
     progress_start(in, name ? name : path);
     bool ok = tensord_put_file(in->client, session, name, query.data, file);
     progress_end(in);

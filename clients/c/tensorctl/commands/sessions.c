@@ -65,6 +65,12 @@ static void put_base(struct text *settings, const char *base) {
         text_put(settings, ",\"base\":null");
 }
 
+static void put_default_float(struct text *settings, const char *dtype) {
+    if (strcmp(dtype, "float32") != 0 && strcmp(dtype, "float64") != 0)
+        fail(STATUS_USAGE, "--default-float needs float32 or float64, not '%s'", dtype);
+    text_printf(settings, ",\"default_float\":\"%s\"", dtype);
+}
+
 enum status create_session(struct invocation *in) {
     const char *name = take_word(in), *limit = flag_text(in, FLAG_MEMORY_LIMIT);
     if (!name && flag_is_given(in, FLAG_SESSION)) name = flag_text(in, FLAG_SESSION);
@@ -74,6 +80,8 @@ enum status create_session(struct invocation *in) {
     text_printf(&x.body.head, ttl < 0 ? "{\"ttl_seconds\":null" : "{\"ttl_seconds\":%.17g", ttl);
     if (limit) text_printf(&x.body.head, ",\"memory_limit\":%.0f", read_size(limit));
     if (flag_is_given(in, FLAG_BASE)) put_base(&x.body.head, flag_text(in, FLAG_BASE));
+    if (flag_is_given(in, FLAG_DEFAULT_FLOAT))
+        put_default_float(&x.body.head, flag_text(in, FLAG_DEFAULT_FLOAT));
     text_put(&x.body.head, "}");
     json_t *session = fetch_json(in, &x);
     pass_on_warning(session);
