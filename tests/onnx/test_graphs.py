@@ -35,6 +35,19 @@ BRANCHES = """g (bool[1] which, float[n] x) => (float[m] y) {
                    else_branch = b () => (float[m] r) <float[1] w = {3}> { r = Mul(x, w) }>
 }"""
 
+# A loop over rows that branches on their values, and gathers a sequence.
+NESTED = """g (float[n, 2] x) => (float[m, 2] y) <int64 zero = {0}, float none = {0}, bool go = {1}> {
+    shape = Shape(x)  n = Gather(shape, zero)  empty = SequenceEmpty()
+    rows = Loop(n, go, empty) <body = round (int64 i, bool on, seq(float[2]) s)
+                                    => (bool more, seq(float[2]) t) {
+        more = Identity(on)  row = Gather(x, i)  total = ReduceSum<keepdims = 0>(row)
+        keeps = Greater(total, none)
+        t = If(keeps) <then_branch = a () => (seq(float[2]) r) { r = SequenceInsert(s, row) },
+                       else_branch = b () => (seq(float[2]) r) { r = Identity(s) }>
+    }>
+    y = ConcatFromSequence<axis = 0, new_axis = 1>(rows)
+}"""
+
 SCAN = """g (float[2] start, float[2, n] x) => (float[2] end, float[2, n] sums) {
     end, sums = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
         scan_output_axes = [1], body = round (float[2] s, float[2] item) => (float[2] t, float[2] u) {
@@ -97,6 +110,9 @@ class Graphs(ImportingTest):
 
     def test_if(self) -> None:
         self.assert_agrees(parsed(BRANCHES), *[{"which": np.array([b]), "x": f(3)} for b in (True, False)])
+
+    def test_a_branch_and_a_sequence_in_a_loop(self) -> None:
+        self.assert_agrees(parsed(NESTED), *[{"x": f(n, 2) + 0.5} for n in (9, 80)])
 
     def test_scan(self) -> None:
         self.assert_agrees(parsed(SCAN), *[{"start": f(2), "x": f(2, n)} for n in (1, 4, 90)])
