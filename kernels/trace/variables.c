@@ -146,6 +146,14 @@ struct value variables_read(struct machine *m, const struct term *name) {
     return read_whole(m, name->choices[0]->scope, name->text, name->is_quoted ? strlen(name->text) : 0);
 }
 
+/* Numbered outputs are a subscript each, as in x[nonzero(mask)]. */
+static void spread_outputs(const struct value **subscripts, int *count) {
+    const struct list *parts = *count == 1 && (*subscripts)->kind == VALUE_LIST ? (*subscripts)->list : NULL;
+    if (!parts || !parts->from || !parts->from->row.is_numbered) return;
+    *subscripts = parts->items;
+    *count = parts->count;
+}
+
 struct value variables_subscript(struct machine *m, struct value owner, const struct value *subscripts,
                                  int count) {
     if (owner.kind == VALUE_PREFIX && count == 1)
@@ -154,9 +162,7 @@ struct value variables_subscript(struct machine *m, struct value owner, const st
         owner.list->count > MAX_RANK && owner.list->items->kind != VALUE_SCALAR &&
         !m->syntax->units.items->is_plain)
         return trace_slice_list(m->t, owner.list, *subscripts); /* which a plain text reads as a tensor */
-    const struct list *parts = count == 1 && subscripts->kind == VALUE_LIST ? subscripts->list : NULL;
-    if (parts && parts->from && parts->from->row.is_numbered) /* x[nonzero(mask)] */
-        return trace_subscript(m->t, owner, parts->items, parts->count);
+    spread_outputs(&subscripts, &count);
     return trace_subscript(m->t, owner, subscripts, count);
 }
 
@@ -284,6 +290,7 @@ static struct value change(struct machine *m, struct value owner, struct change 
     if (owner.kind == VALUE_LIST && owner.list->is_tuple && c.step + 1 == c.end)
         trace_fail(t, ERR_ARGUMENT, "a tuple's items cannot be assigned; make it a list, as in [*items]");
     c.subscripts += c.step++->subscripts;
+    spread_outputs(&subscripts, &count);
     if (c.step == c.end && !is_item) return trace_assign(t, owner, subscripts, count, c.update, c.value);
     struct value part = change(m, trace_subscript(t, owner, subscripts, count), c);
     if (!part.kind) return part;

@@ -139,6 +139,10 @@ class Arrays(ComparingTest):
             self.results("grad(sum(repeat(v, ids * 2)), v)", inputs)[0], inputs["ids"] * 2
         )
 
+    def test_nonzero_picks_what_is_assigned(self) -> None:
+        k = operands()["k"]
+        np.testing.assert_array_equal(self.results("k[nonzero(k)] += 10; k", {"k": k})[0], k + 10 * (k != 0))
+
     def test_an_ops_name_is_free_for_tensors(self) -> None:
         self.session.run("diff = arange(3); trace = diff(diff) + 1", store=["diff", "trace"])
         np.testing.assert_array_equal(self.results("trace + diff[1:]", {})[0], [3, 4])
