@@ -25,12 +25,15 @@ static const struct callee *callee_of(const struct machine *m, int unit_scope) {
     return &m->t->request->program->callees.items[index - 1];
 }
 
+/* Within that many of the frames. */
+static enum dtype default_float_at(const struct machine *m, int depth) {
+    int unit = depth ? m->syntax->scopes.items[m->frames.items[depth - 1].scope]->unit : 0;
+    return unit ? callee_of(m, unit)->default_float : m->t->request->program->default_float;
+}
+
 void function_follow_frames(struct machine *m) {
     describe_calls(m);
-    if (!m->is_program) return;
-    int unit =
-        m->frames.count ? m->syntax->scopes.items[m->frames.items[m->frames.count - 1].scope]->unit : 0;
-    m->t->default_float = unit ? callee_of(m, unit)->default_float : m->t->request->program->default_float;
+    if (m->is_program) m->t->default_float = default_float_at(m, m->frames.count);
 }
 
 /* The machine then steps on to the term after `before`. */
@@ -147,6 +150,22 @@ void function_call_unit(struct machine *m, struct call call) {
           unit->first_term - 1);
 }
 
+static bool is_untyped(struct value value) {
+    if (value.kind != VALUE_LIST) return value.kind == VALUE_SCALAR || value.kind == VALUE_DATA;
+    for (int i = 0; i < value.list->count; i++)
+        if (!is_untyped(value.list->items[i])) return false;
+    return !value.list->is_tuple;
+}
+
+/* A caller with another default float would give untyped outputs its own. */
+static void settle_floats(struct trace *t, struct outputs *outputs) {
+    for (struct value *value = outputs->values; value < outputs->values + outputs->count; value++) {
+        if (!is_untyped(*value)) continue;
+        struct reading as = value_common(t, value, 1);
+        if (dtype_is_float(as.dtype)) *value = value_like(t, value_read(t, *value, as), *value);
+    }
+}
+
 struct value function_unit_result(struct machine *m) {
     struct trace *t = m->t;
     const struct callee *callee = callee_of(m, machine_term(m)->scope);
@@ -157,6 +176,7 @@ struct value function_unit_result(struct machine *m) {
                                    .count = callee->outputs.count};
         for (int i = 0; i < outputs.count; i++) outputs.values[i] = outputs_read(m, callee->outputs.items[i]);
     }
+    if (callee->default_float != default_float_at(m, m->frames.count - 1)) settle_floats(t, &outputs);
     if (outputs.count < 2) return outputs.count ? *outputs.values : (struct value){VALUE_NONE};
     struct value all = value_from_items(t, outputs.values, outputs.count);
     all.list->is_tuple = true;

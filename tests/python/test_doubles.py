@@ -73,6 +73,13 @@ class Doubles(ClientTest):
                 self.assert_same(both["inner"], THIRDS.astype(dtype))
                 self.assert_same(both["outer"], THIRDS.astype(other))
 
+    def test_untyped_outputs_of_a_call_keep_it_too(self):
+        self.doubles.put_program("p", "a, b = x / 3, [0.1, 2]", {"x": None})
+        with self.client.session(base=self.doubles) as heir:
+            outputs = heir.run("a, b = call('p', x=x)", x=1)
+        self.assert_same(outputs["a"], np.array(1 / 3))
+        self.assert_same(outputs["b"], np.array([0.1, 2]))
+
     def test_a_save_keeps_it(self):
         flags = ("--state-dir", self.enterContext(tempfile.TemporaryDirectory()))
 
