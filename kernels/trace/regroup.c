@@ -88,6 +88,7 @@ static bool match_runs(struct trace *t, struct extents *from, struct extents *to
                            extents_count(t, to, axes_from_to(j, j_end))))
             return false;
         int64_t before = capacity_of(from, i + 1, i_end), after = capacity_of(to, j + 1, j_end);
+        if (!before || !after) return false;
         from->axis[i].capacity -= from->axis[i].capacity % (after / common_divisor(before, after));
         to->axis[j].capacity = from->axis[i].capacity * before / after;
     }
