@@ -11,6 +11,8 @@
 
 #define FORMAT_1_SAMPLE "tests/api/saved/format-1.safetensors"
 #define FORMAT_2_SAMPLE "tests/api/saved/format-2.safetensors"
+#define FORMAT_3_SAMPLE "tests/api/saved/format-3.safetensors"
+#define FORMAT_4_SAMPLE "tests/api/saved/format-4.safetensors"
 #define SAVE "POST " SESSION "/save"
 #define X SESSION "/tensors/x"
 #define X_IS(value) TENSOR(int64, "[]", #value)
@@ -110,10 +112,20 @@ static void a_save_of_each_format_opens(void **state) {
     (void)state;
     place_sample(FORMAT_1_SAMPLE, SAVED("s"));
     place_sample(FORMAT_2_SAMPLE, SAVED("s:user"));
+    place_sample(FORMAT_3_SAMPLE, SAVED("s:model"));
+    place_sample(FORMAT_4_SAMPLE, SAVED("s:doubles"));
     daemon_start(state_flags(""));
     expect_filled_session();
     EXCHANGE("the one with a base", "POST " SESSION ":user/run", "own + int32[0]", 200,
              RESULT(int32, "[2]", "[101,202]"));
+    EXCHANGE("the one with a model", "POST " SESSION ":model/run", "call(`m`, x=ones(3000))[-1]", 200,
+             RESULT(float32, "[]", "3000.0"));
+    EXCHANGE("which goes", "DELETE " SESSION ":model/programs/m", NULL, 204);
+    EXCHANGE("with its weight", "GET " SESSION ":model/tensors", NULL, 200, "{}");
+    EXCHANGE("the one in doubles", "POST " SESSION ":doubles/run", "ones(1)", 200,
+             RESULT(float64, "[1]", "[1.0]"));
+    EXCHANGE("and its program", "POST " SESSION ":doubles/programs/half/run", "{}", 200,
+             RESULT(float64, "[]", "0.5"));
 }
 
 static void sessions_return_to_their_owners(void **state) {

@@ -17,8 +17,8 @@ static json_t *operation_of(const json_t *paths, const struct route *route) {
 
 static unsigned query_of(const json_t *document, const json_t *operation) {
     static const char *const keys[QUERY_KEYS] = {
-        [QUERY_FORMAT] = "format", [QUERY_DTYPE] = "dtype",     [QUERY_SHAPE] = "shape",
-        [QUERY_AS] = "as",         [QUERY_PROFILE] = "profile", [QUERY_WAIT] = "wait"};
+        [QUERY_FORMAT] = "format",   [QUERY_DTYPE] = "dtype", [QUERY_SHAPE] = "shape", [QUERY_AS] = "as",
+        [QUERY_PROFILE] = "profile", [QUERY_WAIT] = "wait",   [QUERY_SKIP] = "skip"};
     unsigned query = 0;
     size_t i;
     json_t *parameter;
