@@ -114,9 +114,8 @@ static bool is_surveyed_further(struct trace *t, const struct list *loop) {
     bool is_whole = count.kind == VALUE_NONE ? !t->has_guessed && loop->notes->rounds < SHORT_ROUNDS
                                              : arg_int(count) <= SHORT_ROUNDS;
     if (count.kind == VALUE_SCALAR && arg_int(loop->items[LOOP_INDEX]) == arg_int(count)) return true;
-    bool goes_on =
-        t->operations < MAX_OPERATIONS / 2 &&
-        (loop->notes->selects || loop->notes->rounds < survey->rounds || (is_whole && !survey->shortens_all));
+    bool goes_on = t->operations < MAX_OPERATIONS / 2 &&
+                   (loop->notes->selects || loop->notes->rounds < survey->rounds || is_whole);
     t->has_guessed |= !goes_on;
     return goes_on;
 }

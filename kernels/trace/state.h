@@ -167,10 +167,9 @@ struct checkpoint {
 
 /* A trace that is only to be looked at makes no cut but for masks. It guesses instead. */
 struct survey {
-    bool truth;        /* of a tensor's condition, unless that is a while's */
-    int64_t number;    /* of any other value of a tensor */
-    int rounds;        /* of a long loop */
-    bool shortens_all; /* even a short loop, unless it is over layers */
+    bool truth;     /* of a tensor's condition, unless that is a while's */
+    int64_t number; /* of any other value of a tensor */
+    int rounds;     /* of a long loop */
 };
 
 /* Gives x's gradient from that of a result that was computed from it. */
