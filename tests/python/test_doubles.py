@@ -85,13 +85,8 @@ class Doubles(ClientTest):
 
         @contextlib.contextmanager
         def running():
-            daemon = type("Saving", (harness.DaemonTest,), {"flags": flags})
-            daemon.setUpClass()
-            try:
-                with tensord.Client(daemon.url) as client:
-                    yield client
-            finally:
-                daemon.doClassCleanups()
+            with harness.another_daemon(*flags) as url, tensord.Client(url) as client:
+                yield client
 
         with running() as client:
             client.session("s").put_program("before", "ones(1)")

@@ -250,14 +250,9 @@ class Ownership(ImportTest):
 
         @contextlib.contextmanager
         def running():
-            daemon = type("Saving", (harness.DaemonTest,), {"flags": flags})
-            daemon.setUpClass()
-            try:
-                with tensord.Client(daemon.url) as client:
-                    self.url, self.session = daemon.url, client.session("s")
-                    yield
-            finally:
-                daemon.doClassCleanups()
+            with harness.another_daemon(*flags) as url, tensord.Client(url) as client:
+                self.url, self.session = url, client.session("s")
+                yield
 
         with running():
             self.put(adder(tensor("w", LARGE)))

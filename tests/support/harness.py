@@ -1,5 +1,6 @@
 """Runs a file's tests against a daemon of their own: PYTHONPATH=tests/support python3 FILE TENSORD."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import unittest
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +48,17 @@ class DaemonTest(unittest.TestCase):
         done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, check=False)
         self.assertEqual(done.returncode, 0, f"{command}: {done.stderr}")
         return done.stdout
+
+
+@contextlib.contextmanager
+def another_daemon(*flags: str) -> Iterator[str]:
+    """Gives its URL, and stops it at the block's end."""
+    daemon = type("Another", (DaemonTest,), {"flags": flags})
+    daemon.setUpClass()
+    try:
+        yield daemon.url
+    finally:
+        daemon.doClassCleanups()
 
 
 def stop(daemon: subprocess.Popen[str]) -> None:
