@@ -1,17 +1,15 @@
 #include "kernels/cuda/cudnn/library.h"
 
+#include "kernels/cuda/loader.h"
 #include "proto/host.h"
 
 #include <assert.h>
-#include <dlfcn.h>
 
-/* The code stays loaded for good, since the driver keeps its kernels. */
 struct cudnn_library *library_open(void) {
-    void *code = dlopen("libcudnn.so.9", RTLD_NOW | RTLD_LOCAL);
-    struct cudnn_library *library = code ? calloc(1, sizeof *library) : NULL;
-    bool ok = library;
-#define AS_LOOK_UP(name) ok = ok && (*(void **)&library->name = dlsym(code, "cudnn" #name));
-    CUDNN_FUNCTIONS(AS_LOOK_UP)
+#define AS_CUDNN_SYMBOL(name) LOADER_SYMBOL(struct cudnn_library, name, cudnn##name),
+    static const struct loader_symbol symbols[] = {CUDNN_FUNCTIONS(AS_CUDNN_SYMBOL){0}};
+    struct cudnn_library *library = calloc(1, sizeof *library);
+    bool ok = library && loader_fill(library, "libcudnn.so.9", symbols);
     if (ok && !library->Create(&library->planning) && !library->Create(&library->launching)) return library;
     library_close(library);
     return NULL;
