@@ -16,6 +16,7 @@ import models
 import networks
 import overload
 import scaling
+import science
 import serving
 import startup
 import traffic
@@ -34,6 +35,7 @@ SECTIONS = {
     "kernels": gpu_kernels.run,
     "wide": wide.run,
     "networks": networks.run,
+    "science": science.run,
     "cpu": cpu_kernels.run,
     "models": models.run,
     "scaling": scaling.run,
@@ -53,7 +55,7 @@ def main():
     )
     parser.add_argument("--kernel-cache", type=Path, help="a folder that keeps compiled kernels between runs")
     rows = parser.add_argument_group(
-        "the sections wide and networks, and but for --quick and --profile, traffic"
+        "the sections wide, networks and science, and but for --quick and --profile, traffic"
     )
     rows.add_argument("--rows", default="", help="only those whose name matches this regular expression")
     rows.add_argument("--quick", action="store_true", help="time tensord alone, and check nothing")
