@@ -59,6 +59,8 @@ bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step,
     X(attention)          \
     X(attention_gradient) \
     X(placed_attention)   \
+    X(count_bins)         \
+    X(select)             \
     X(sort)               \
     X(scan)               \
     X(scatter)            \

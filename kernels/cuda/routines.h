@@ -25,6 +25,8 @@ struct cuda_routine {
     X(conv)               \
     X(conv_transpose)     \
     X(conv_weights)       \
+    X(count_bins)         \
+    X(select)             \
     X(sort)               \
     X(scan)               \
     X(scatter)            \

@@ -3,7 +3,11 @@
 
 static struct scan_job job_of(const struct routine_call *call) {
     const struct tensor_type *x = &call->inputs->type;
-    return (struct scan_job){.dtype = x->dtype, .outer = x->shape.dim[0], x->shape.dim[1], x->shape.dim[2]};
+    return (struct scan_job){.dtype = x->dtype,
+                             call->settings->dim[0],
+                             .outer = x->shape.dim[0],
+                             x->shape.dim[1],
+                             x->shape.dim[2]};
 }
 
 static size_t workspace(const struct target *target, const struct routine_call *call) {

@@ -1,6 +1,13 @@
 /* Running sums, products and differences along an axis. */
 #include "kernels/trace/trace.h"
 
+/* No product reads what comes after it, as padding does. */
+static struct value build_running_products(struct trace *t, const struct value *args) {
+    struct value x = value_as_tensor(t, args[0]);
+    return value_like(t, scan_products_along(x.node, trace_axis(t, arg_int(args[1]), x.node->is.shape.rank)),
+                      x);
+}
+
 const struct op_row running_ops[] = {
     {"cumulative_sum", "x, axis: int = None, dtype: dtype = None, include_initial: flag = False",
      "cumsum, which may start with 0. Only a vector needs no axis.",
@@ -13,14 +20,10 @@ const struct op_row running_ops[] = {
      "y = cumprod(x, _only_axis(x, axis), dtype)\n"
      "_extended(y, _only_axis(x, axis), 1) if include_initial else y"},
     {"cumprod", "a, axis: int = None, dtype: dtype = None",
-     "Running products along the axis, or along all elements; in the dtype that prod would give. Floats are multiplied pairwise, as float64.",
+     "Running products along the axis, or along all elements; in the dtype that prod would give. Floats are multiplied as float64.",
      "{\"a\": [2, 3, 4]}",
      "y = asarray(a, dtype)\n"
-     "y, along = (reshape(y, -1), 0) if axis is None else (y, axis)\n"
-     "dtype = prod(y, dtype=dtype).dtype\n"
-     "lines = moveaxis(astype(y, 'float64' if _is_float(y) else prod(y).dtype), along, -1)\n"
-     "y = _running_products(reshape(lines, [_count(lines, [*range(lines.ndim - 1)]), lines.shape[-1]]))\n"
-     "astype(moveaxis(reshape(y, lines.shape), -1, along), dtype)"},
+     "asarray(_running_products(reshape(y, -1), 0) if axis is None else _running_products(y, axis), dtype)"},
     {"diff", "x, axis: int = -1, n: int = 1, prepend = None, append = None",
      "Differences of neighbours along the axis, taken n times; for bools, whether they differ.",
      "{\"x\": [1, 4, 9]}",
@@ -30,18 +33,20 @@ const struct op_row running_ops[] = {
      "    later, earlier = _part(y, axis, 1), _part(y, axis, 0, -1)\n"
      "    y = later != earlier if y.dtype == 'bool' else later - earlier\n"
      "y"},
-    /* Of rows. Those of the pairs are the odd ones, and each even one is a step on. So the work is linear. */
-    {"_running_products", "y",
+    {"_running_products", "x, axis: int", .build = build_running_products, .padded = padded_by_builder},
+    /* Along axis 1 of three. Those of the pairs are the odd ones, and each even one is a step on. So the work
+       is linear. */
+    {"_products_by_pairs", "x",
      .definition =
-         "levels = []\n"
+         "levels, y = [], astype(x, 'float64') if _is_float(x) else x\n"
          "while y.shape[1] > 1:\n"
          "    levels = [y, *levels]\n"
          "    y = y[:, :-1:2] * y[:, 1::2]\n"
          "for level in levels:\n"
-         "    rows, pairs = y.shape\n"
+         "    outer, pairs, inner = y.shape\n"
          "    even = concat([level[:, :1], y[:, :(level.shape[1] - 1) // 2] * level[:, 2::2]], 1)\n"
-         "    y = concat([reshape(stack([even[:, :pairs], y], 2), [rows, 2 * pairs]), even[:, pairs:]], 1)\n"
-         "y"},
+         "    y = concat([reshape(stack([even[:, :pairs], y], 2), [outer, 2 * pairs, inner]), even[:, pairs:]], 1)\n"
+         "_like(y, x)"},
     {"_only_axis", "x, axis: int = None",
      .definition = "assert axis is not None or x.ndim == 1, 'axis must be given, unless x is a vector'\n"
                    "0 if axis is None else axis"},

@@ -2,15 +2,23 @@
 #include "kernels/trace/trace.h"
 
 const struct op_row signal_ops[] = {
-    {"interp", "x: float, xp: float, fp: float, left: float = None, right: float = None",
-     "At x, the straight lines through the points (xp, fp), where xp ascends. Beyond them, left and right, or the end values.",
+    {"interp",
+     "x: float, xp: float, fp: float, left: float = None, right: float = None, period: number = None",
+     "At x, the straight lines through the points (xp, fp), where xp ascends. Beyond them, left and right, or the end values. With a period, the points repeat, and may come in any order.",
      "{\"x\": [-1, 0.5, 3], \"xp\": [0, 2], \"fp\": [10, 20]}",
      "assert xp.ndim == 1 and fp.ndim == 1 and len(xp) == len(fp), 'xp and fp must be vectors of one length'\n"
      "assert len(xp), 'there must be at least one point'\n"
+     "if period is not None:\n"
+     "    assert period != 0, 'period must not be 0'\n"
+     "    turn, left, right = abs(period), None, None\n"
+     "    x, order = x % turn, argsort(xp % turn)\n"
+     "    xp, fp = (xp % turn)[order], fp[order]\n"
+     "    xp, fp = concat([xp[-1:] - turn, xp, xp[:1] + turn]), concat([fp[-1:], fp, fp[:1]])\n"
      "after = searchsorted(xp, x, 'right')\n"
      "i, j = _before(after), minimum(after, len(xp) - 1)\n"
      "slope = _gap(fp[j], fp[i]) / where(i == j, 1, xp[j] - xp[i])\n"
-     "y = where(isnan(x), x, where((i == j) | (x == xp[i]), fp[i], slope * (x - xp[i]) + fp[i]))\n"
+     "y = where(isinf(fp[i]), slope * (x - xp[j]) + fp[j], slope * (x - xp[i]) + fp[i])\n"
+     "y = where(isnan(x), x, where((i == j) | (x == xp[i]) | isinf(fp[i]) & (slope == 0), fp[i], y))\n"
      "if left is not None: y = where(x < xp[0], left, y)\n"
      "y if right is None else where(x > xp[-1], right, y)"},
     {"convolve", "a, v, mode: word = 'full'",

@@ -1,28 +1,40 @@
 /* Statistics, with NumPy's names and meaning. */
 #include "kernels/trace/trace.h"
 
+/* Along the last axis. NaN sorts last, so it can stand for padding. */
+static struct value build_at_ranks(struct trace *t, const struct value *args) {
+    struct value x = value_as_tensor(t, args[0]);
+    struct extents extents = value_extents(t, x);
+    int last = extents.rank - 1;
+    struct node *ranks = graph_cast(value_tensor(t, value_tied(t, args[1], ALL_AXES)), DT_I64),
+                *rows = extents_fill(t, x.node, &extents, 1U << last,
+                                     graph_last_in_order(&t->graph, x.node->is.dtype, false));
+    struct shape shape = rows->is.shape;
+    rows = view_reshape(rows, SHAPE(shape_product(&shape, 0, last), shape.dim[last]));
+    extents.axis[last] = (struct extent){shape.dim[last] = node_count(ranks)};
+    return value_with(t, value_of(view_reshape(select_ranks(rows, ranks), &shape)), &extents);
+}
+
 const struct op_row statistic_ops[] = {
     {"median", "a: float, axis: ints = None, *, keepdims: flag = False",
      "The middle element, or the mean of the middle two; NaN if there is one.", "{\"a\": [4, 1, 9, 2]}",
-     "s = _ranked(a, axis)\n"
-     "middle = mean(take(s, [(len(s) - 1) // 2, len(s) // 2], 0), 0)\n"
-     "reshape(where(isnan(s[-1]), nan, middle), sum(a, axis, keepdims).shape)"},
+     "rows = _rows(a, axis)\n"
+     "n = rows.shape[-1]\n"
+     "s = _at_ranks(rows, [(n - 1) // 2, n // 2, n - 1])\n"
+     "reshape(where(isnan(s[..., 2]), nan, mean(s[..., :2], -1)), sum(a, axis, keepdims).shape)"},
     {"quantile", "a: float, q, axis: ints = None, *, method: word = 'linear', keepdims: flag = False",
-     "The values at the fractions q of the sorted elements, with the axes of q first. Also \"lower\", \"higher\", \"nearest\" and \"midpoint\".",
+     "The values at the fractions q of the sorted elements, with the axes of q first. The method is any of NumPy's, such as \"lower\", \"nearest\" or \"hazen\".",
      "{\"a\": [4, 1, 9, 2], \"q\": [0.25, 1]}",
-     "s, q = _ranked(a, axis), astype(q, 'float64')\n"
+     "rows, q = _rows(a, axis), astype(q, 'float64')\n"
      "assert all((q >= 0) & (q <= 1)), 'q must be from 0 to 1'\n"
-     "at = where(q >= 0, minimum(q, 1), 0) * (len(s) - 1)\n"
-     "if method == 'lower': at = floor(at)\n"
-     "elif method == 'higher': at = ceil(at)\n"
-     "elif method == 'nearest': at = round(at)\n"
-     "elif method == 'midpoint': at = (floor(at) + ceil(at)) / 2\n"
-     "else: assert method == 'linear', 'method must be linear, lower, higher, nearest or midpoint'\n"
-     "low, high = take(s, astype(at, 'int64'), 0), take(s, astype(ceil(at), 'int64'), 0)\n"
-     "share = expand_dims(_like(at - floor(at), s), [*range(1 - s.ndim, 0)])\n"
+     "n, k = rows.shape[-1], q.size\n"
+     "at = _quantile_rank(reshape(q, -1), n, method)\n"
+     "at = where(at >= 0, minimum(at, n - 1), 0)\n"
+     "s = _at_ranks(rows, concat([astype(at, 'int64'), astype(ceil(at), 'int64'), [n - 1]]))\n"
+     "low, high, share = s[..., :k], s[..., k:-1], _like(at - floor(at), s)\n"
      "gap = _gap(high, low)\n"
-     "y = where(share < 0.5, low + gap * share, high - gap * (1 - share))\n"
-     "reshape(where(isnan(s[-1]), nan, y), [*q.shape, *sum(a, axis, keepdims).shape])"},
+     "y = where(isnan(s[..., -1:]), nan, where(share < 0.5, low + gap * share, high - gap * (1 - share)))\n"
+     "reshape(moveaxis(y, -1, 0), [*q.shape, *sum(a, axis, keepdims).shape])"},
     {"nansum", "a, axis: ints = None, dtype: dtype = None, *, keepdims: flag = False",
      "The sum of what is not NaN.", "{\"a\": [1, \"NaN\", 4]}",
      "sum(where(isnan(a), False, a), axis, keepdims, dtype=dtype)"},
@@ -65,14 +77,33 @@ const struct op_row statistic_ops[] = {
      "c = cov(x, y, rowvar)\n"
      "s = sqrt(diagonal(c) if c.ndim else c)\n"
      "clip(c / s / (s[:, None] if c.ndim else s), -1, 1)"},
-    /* The axes as one, which comes first and is sorted. If it is empty, a NaN stands in. */
-    {"_ranked", "x, axis: ints = None",
+    /* The axes as one, which comes last. If it is empty, a NaN stands in. */
+    {"_rows", "x, axis: ints = None",
+     .definition = "axes = [*range(x.ndim)] if axis is None else axis\n"
+                   "y = moveaxis(x, axes, [*range(-len(axes), 0)])\n"
+                   "others = [y.shape[a] for a in range(x.ndim - len(axes))]\n"
+                   "n = _count(x, axis)\n"
+                   "reshape(y, [*others, n]) if n else full([*others, 1], nan, x.dtype)"},
+    {"_at_ranks", "x, ranks", .build = build_at_ranks, .padded = padded_by_builder},
+    /* Counted from 0, and perhaps between two ranks or beyond the ends. Most are from Hyndman and Fan's list.
+     */
+    {"_quantile_rank", "q, n: whole, method: word",
      .definition =
-         "axes = [*range(x.ndim)] if axis is None else axis\n"
-         "y = moveaxis(x, axes, [*range(-len(axes), 0)])\n"
-         "others = [y.shape[a] for a in range(x.ndim - len(axes))]\n"
-         "n = _count(x, axis)\n"
-         "moveaxis(sort(reshape(y, [*others, n])), -1, 0) if n else full([1, *others], nan, x.dtype)"},
+         "at = q * (n - 1)\n"
+         "if method == 'lower': at = floor(at)\n"
+         "elif method == 'higher': at = ceil(at)\n"
+         "elif method == 'nearest': at = round(at)\n"
+         "elif method == 'midpoint': at = (floor(at) + ceil(at)) / 2\n"
+         "elif method == 'inverted_cdf': at = ceil(q * n - 1)\n"
+         "elif method == 'averaged_inverted_cdf': at = (ceil(q * n - 1) + floor(q * n)) / 2\n"
+         "elif method == 'closest_observation': at = round(q * n) - 1\n"
+         "elif method == 'interpolated_inverted_cdf': at = q * n - 1\n"
+         "elif method == 'hazen': at = q * n - 0.5\n"
+         "elif method == 'weibull': at = q * (n + 1) - 1\n"
+         "elif method == 'median_unbiased': at = q * n + (q - 2) / 3\n"
+         "elif method == 'normal_unbiased': at = q * n + q / 4 - 0.625\n"
+         "else: assert method == 'linear', 'method must be one that NumPy has, such as linear, lower, higher, nearest or midpoint'\n"
+         "at"},
     {"_variables", "x, rowvar: flag",
      .definition = "assert x.ndim < 3, 'takes at most two axes'\n"
                    "reshape(x, [1, -1]) if x.ndim < 2 else x if rowvar else x.T"},

@@ -35,6 +35,15 @@ struct sorted {
 /* The first `kept` of each row once it is sorted, stably and with NaN last. */
 struct sorted sort_rows(struct node *x, int64_t kept, bool descending);
 
+/* For each row of a matrix, the elements that a sort would put at the ranks, a vector of int64 in range. */
+struct node *select_ranks(struct node *x, struct node *ranks);
+
+/* How many of x's elements lie between each two of the edges, of which there are at least two. */
+struct node *count_into_bins(struct node *x, struct node *edges);
+
+/* Running products along the axis, in the dtype that running sums would have. */
+struct node *scan_products_along(struct node *x, int axis);
+
 /* Running sums along the axis, in x's dtype if that is a float or uint64, and otherwise in int64. Along the
  * last axis they restart where the int64 vector `segments`, if there is one, changes. */
 struct node *scan_along(struct node *x, int axis, struct node *segments);

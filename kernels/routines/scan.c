@@ -1,4 +1,4 @@
-/* Running sums along the middle axis of [outer, extent, inner]. */
+/* Running sums or products along the middle axis of [outer, extent, inner]. */
 #include "kernels/routines/routines.h"
 
 enum { X, SEGMENTS };
@@ -29,10 +29,13 @@ struct flow scan_reverse(struct flow flow, struct node *segments) {
 
 static void derivative(const struct node *call, const struct flow *out, const bool *wanted, struct flow *in) {
     (void)wanted;
-    in[X] = scan_reverse(*out, call->in[SEGMENTS]);
+    if (!node_settings(call)->dim[0]) in[X] = scan_reverse(*out, call->in[SEGMENTS]);
 }
 
-const struct routine scan_routine = {"scan", "x, segments = None", .infer = infer, cost, derivative};
+/* Only products have a definition, for grad to follow, since it takes zeros in its stride. */
+const struct routine scan_routine = {"scan",         "x, segments = None, multiplies: flag = False",
+                                     .infer = infer, cost,
+                                     derivative,     "_products_by_pairs(x)"};
 
 /* A fused kernel gives a line to a few threads, so it needs many lines, or short ones. Small scans would gain
  * less than compiling costs. */
@@ -52,8 +55,15 @@ static struct node *fused_scan(struct node *lines) {
 struct node *scan_along(struct node *x, int axis, struct node *segments) {
     if (x->is.shape.dim[axis] == 1 || !node_count(x)) return graph_cast(x, dtype_of_sums(x->is.dtype));
     struct node *lines = view_around(x, axis);
-    struct node *sums = !segments && is_fused(lines)
-                            ? fused_scan(lines)
-                            : *routine_call(x->graph, &scan_routine, INPUTS(lines, segments), NO_SETTINGS);
+    struct node *sums =
+        !segments && is_fused(lines)
+            ? fused_scan(lines)
+            : *routine_call(x->graph, &scan_routine, INPUTS(lines, segments), SETTINGS(*SHAPE(false)));
     return view_reshape(sums, &x->is.shape);
+}
+
+struct node *scan_products_along(struct node *x, int axis) {
+    if (x->is.shape.dim[axis] == 1 || !node_count(x)) return graph_cast(x, dtype_of_sums(x->is.dtype));
+    struct inputs inputs = INPUTS(view_around(x, axis), NULL);
+    return view_reshape(*routine_call(x->graph, &scan_routine, inputs, SETTINGS(*SHAPE(true))), &x->is.shape);
 }

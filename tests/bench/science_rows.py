@@ -1,6 +1,8 @@
 """The rows of the science section. In each group, `n(a, b)` is a on a GPU and b on the CPU."""
 
-from row import Row, normal
+import re
+
+from row import Row, normal, uniform
 
 
 class ScienceRow(Row):
@@ -16,6 +18,11 @@ class ScienceRow(Row):
         self.compared = compared or self.results
 
 
+def alike(name, rival, **rest):
+    """A row whose program is the rival without its namespaces."""
+    return ScienceRow(name, re.sub(r"xp\.(fft\.|linalg\.)?", "", rival), rival, **rest)
+
+
 def linear_algebra(n):
     return [
         ScienceRow("gram", "out = x.T @ x", "out = x.T @ x", on_cpu=None, x=normal(n(2**20, 2**15), 256)),
@@ -27,7 +34,29 @@ def fourier(n):
 
 
 def statistics(n):
-    return []
+    x, doubles = normal(n(2**26, 2**22)), normal(n(2**26, 2**22), dtype="float64")
+    return [
+        alike("median", "out = xp.median(x)", x=x, on_cpu=None),
+        alike("median_float64", "out = xp.median(x)", x=doubles, on_cpu=None),
+        alike("median_of_rows", "out = xp.median(x, axis=1)", x=normal(n(8192, 512), 8192), on_cpu=None),
+        alike("quantiles", "out = xp.quantile(x, q)", x=x, q=uniform(3, dtype="float64"), on_cpu=None),
+        alike(
+            "histogram",
+            "out, edges = xp.histogram(x, 100)",
+            results="out edges",
+            x=x,
+            tolerance=1e-4,
+            on_cpu=None,
+        ),
+        alike(
+            "histogram_float64",
+            "out, edges = xp.histogram(x, 1000)",
+            results="out edges",
+            x=doubles,
+            on_cpu=None,
+        ),
+        alike("cumprod", "out = xp.cumprod(1 + x / 9999)", x=doubles, tolerance=1e-8, on_cpu=None),
+    ]
 
 
 def complex_numbers(n):

@@ -31,12 +31,20 @@ sum(x * 9, 1, dtype='int8'); prod(k, dtype='float64'); isin(k, ids, invert=True)
 cumulative_sum(v, include_initial=True); cumulative_sum(k, axis=0, dtype='int8')
 cumulative_prod(c, axis=1, include_initial=True); cumulative_prod(none, axis=0, include_initial=True)
 cumprod(long / 9 + 1); cumprod(k, 1); cumprod(k > 0); cumprod(c, 0, 'float32'); cumprod(odd); cumprod(one)
+cumprod(1 + many / 99); cumprod(1 + many / 99, 1); cumprod(1 + many.T / 99, 0); cumprod(many, 0)
+cumprod(arange(50000) * one); cumprod(arange(50000) * 2 + 1)
+cumprod(tile(asarray([1e300, 1e-300, 1e-300, 1e300], 'float64'), 5000))
 diff(c); diff(c, n=2, axis=1); diff(k > 0); diff(v, n=99); diff(k, prepend=0, append=k); diff(ids, append=v)
 median(long); median(c, [0, 2], keepdims=True); median(gaps, 1)
 median(none, 0); median(one); median([1, inf] * one)
 quantile(long, [0, 0.013, 0.5, 1]); quantile(c, [[0.3], [0.9]], 1, keepdims=True); quantile(gaps, 0.4, 0)
 quantile(x, 0.3, method='lower'); quantile(x, 0.3, method='higher'); quantile(x, [0.3, 0.5], method='nearest')
-quantile(x, 0.3, method='midpoint')
+quantile(x, 0.3, method='midpoint'); quantile(v, [], 0); quantile(one, [0, 1])
+quantile(many, arange(65) / 64)
+median(many); median(many, 1); median(many, 0); median(round(many), 1)
+median(many.astype('float32')[:, 1:], 1)
+median(many * 0 + 7); median(log(many + 3.7), 1); quantile(many, [1, 0, 0.5, 0.1, 0.99999], 1)
+median(many.astype('float32')); quantile(many[0, :2500] * 1e-310, 0.7); median(1 + many * 1e-14, 1)
 nansum(gaps, 1); nansum(k); nanmean(gaps, 1)
 nanmean(gaps, keepdims=True); nanstd(gaps, 0, ddof=1); nanstd(gaps, 1)
 nanmin(gaps, 1); nanmax(gaps, 1, keepdims=True); nanmax(k); nanmin(odd)
@@ -44,10 +52,19 @@ cov(x); cov(v); cov(v, ids); cov(x, x * x, False, True); cov(x, fweights=ids, aw
 corrcoef(x); corrcoef(x, rowvar=False); corrcoef(v, v * v); corrcoef(v)
 histogram(long); histogram(c, 3, (-1, 1), density=True); histogram(x, sort(v), weights=x * x); histogram(none)
 histogram(one, 3); histogram(k, unique_values(ids)); histogram(gaps, 4, [-2, 2]); histogram(x, 2, weights=k)
+histogram(many, 50); histogram(many.astype('float32'), 999); histogram(many, 5000, (-1, 2))
+histogram(k + 9, ids * 0 + 9)
+histogram(many, sort(long)); histogram(many, [-inf, -1, 0, 0, inf])
+histogram((many * 9).astype('int8'), [-9, 0, 1, 30])
+histogram(k + 2 ** 60, [2 ** 60 - 2, 2 ** 60 + 1, 2 ** 60 + 2]); histogram(odd, [-inf, 0, 1])
+histogram(k > 0, [0, 1, 2])
 histogram(round(long), 6, (-3, 3)); bincount(ids)
 bincount(ids, v, minlength=9); bincount(ids[:0], minlength=2)
 histogram(k.astype('uint8'), [0, 128, 256]); bincount(ids > 1); searchsorted(sort(ids.astype('uint8')), 256)
 interp(long, sort(v), v); interp(odd, sort(v), v, -7, 7); interp(v, sort(v), v); interp(x, v[:1], v[:1])
+interp(long * 5, v, v * v, period=1.5); interp(x, v, v, -7, 7, -0.4)
+interp(arange(14) * one ** 0 / 2, arange(7), odd)
+interp(v, [-9, 0, 9], [inf, inf, 1]); convolve(ids > 0, ids > 1); convolve(one, v)
 convolve(long, v); convolve(v[:4], long, 'same'); convolve(v, long, 'valid'); convolve(ids, k[0, :2], 'same')
 fftfreq(7, d=0.5).astype('float32'); rfftfreq(6).astype('float32'); fftshift(c); ifftshift(c, 1)
 tensordot(c, x, 2); tensordot(c, c, [[2, 0], [2, 0]]); tensordot(v, k, 0); tensordot(k, k, (1, 1))
@@ -74,7 +91,7 @@ histogram(gaps); histogram(x, 0); histogram(x, 3, (1, 0)); histogram(x, -sort(v)
 bincount(-ids); bincount(v); bincount(k); bincount(ids + 2 ** 62); interp(x, v, v[1:]); convolve(v, v[:0])
 tensordot(x, x, 1); tensordot(x, x, [[0, 0], [0, 1]]); cross(v, v)
 outer(x, v); diagonal(v); matrix_power(x, 2)
-searchsorted(x, 1); searchsorted(v, 1, 'middle'); fftfreq(0)
+interp(x, v, v, period=0); searchsorted(x, 1); searchsorted(v, 1, 'middle'); fftfreq(0)
 """
 
 
@@ -90,6 +107,7 @@ def operands() -> Variables:
     return {name: np.asarray(rng.normal(size=shape)) for name, shape in shapes.items()} | {
         "gaps": gaps,
         "k": rng.integers(-2, 4, (3, 5)),
+        "many": rng.normal(size=(3, 33001)),
         "ids": np.array([3, 0, 1, 3, 2]),
         "odd": np.array([1, -0.0, 0, np.inf, -np.inf, np.nan, 1]),
     }
@@ -108,6 +126,16 @@ class Arrays(ComparingTest):
                 for got, part in zip(self.results(text, inputs), parts, strict=True):
                     within = 1e-6 if got.dtype == np.float32 else 1e-11
                     np.testing.assert_allclose(got, part, within, strict=True)
+
+    def test_quantile_has_numpys_methods(self) -> None:
+        methods = (
+            "inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen weibull"
+        )
+        inputs = {"x": operands()["long"][:8], "q": np.arange(33) / 32}
+        for method in [*methods.split(), "median_unbiased", "normal_unbiased"]:
+            with self.subTest(method):
+                (got,) = self.results(f"quantile(x, q, method='{method}')", inputs)
+                np.testing.assert_allclose(got, np.quantile(inputs["x"], inputs["q"], method=method), 1e-12)
 
     def test_bad_arguments_are_refused(self) -> None:
         inputs = operands()

@@ -7,16 +7,19 @@
 static struct harness *harness;
 static const struct backend_vtable *cpu;
 
-/* Runs a plan in time up to its last step, and that one too late. */
+/* Runs a plan in time up to its last routine, or else its last step, and that one too late. */
 static bool submit_last_step_late(struct backend *backend, int stream, const struct run *run, int first,
                                   int end, struct error *err) {
     static struct run late;
     enum stream_state state = STREAM_BUSY;
-    bool ok = cpu->submit(backend, stream, run, first, end - 1, err);
+    int last = end - 1;
+    while (last >= first && !run->plan->steps.items[last].implementation) last--;
+    if (last < first) last = end - 1;
+    bool ok = cpu->submit(backend, stream, run, first, last, err);
     while (ok && (ok = cpu->poll(backend, stream, &state, err)) && state != STREAM_DONE) sched_yield();
     late = *run;
     late.deadline = 1e-9;
-    return ok && cpu->submit(backend, stream, &late, end - 1, end, err);
+    return ok && cpu->submit(backend, stream, &late, last, last + 1, err);
 }
 
 static void every_kind_of_step_stops(void **state) {
@@ -35,6 +38,8 @@ static void every_kind_of_step_stops(void **state) {
         "argsort(sin(arange(100000)))",
         "argsort(ones([1000, 100]))",
         "topk(arange(300000), 100)[1]",
+        "median(arange(100000))",
+        "histogram(arange(100000) * 1.0, [0, 2])",
         "cumsum(arange(100000))",
         "cumsum(ones([1000, 100]), 0)",
         "index_add(zeros([7]), arange(100000) % 7, 1)",

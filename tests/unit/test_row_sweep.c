@@ -1,5 +1,6 @@
-/* Reductions, scans, sorts, top-k and masks, on and beside each length at which a kernel, a tile or a split
- * changes. The elements are small whole numbers, so the host's plain loops give the exact answer. */
+/* Reductions, scans, sorts, selections, histograms and masks, on and beside each length at which a kernel, a
+ * tile or a split changes. The elements are small whole numbers, so the host's plain loops give the exact
+ * answer. */
 #include "tests/support/harness.h"
 #include "tests/support/parallel.h"
 #include "tests/support/random.h"
@@ -81,6 +82,28 @@ static int64_t positive_positions(const int8_t *row, int64_t length, int64_t k, 
     return count;
 }
 
+static int64_t running_signs(const int8_t *row, int64_t length, int64_t k, int64_t *out) {
+    (void)k;
+    for (int64_t i = 0, sign = 1; i < length; i++) out[i] = sign *= row[i] < 0 ? -1 : 1;
+    return length;
+}
+
+static int64_t lower_quartiles(const int8_t *row, int64_t length, int64_t k, int64_t *out) {
+    int64_t sum = 0;
+    falling_values(row, length, k, out);
+    for (int64_t quarters = 0; quarters <= 4; quarters++)
+        sum += out[length - 1 - (length - 1) * quarters / 4];
+    *out = sum;
+    return 1;
+}
+
+/* The positive elements' counts, weighted by their bins. */
+static int64_t sum_of_bins(const int8_t *row, int64_t length, int64_t k, int64_t *out) {
+    *out = 0;
+    for (int64_t i = 0; i < length; i++) *out += row[i] > 0 && row[i] <= k ? row[i] : 0;
+    return 1;
+}
+
 static const struct row_op {
     const char *program; /* of x, along its axis a */
     row_answer *answer;
@@ -91,6 +114,9 @@ static const struct row_op {
     {"argmax(x, a, True)", best_position},
     {"h = trunc(x / 2); h - h.max(a, True)", below_greatest},
     {"cumsum(x, a)", running_sums},
+    {"cumprod(where(x < 0, -1, ones_like(x)), a)", running_signs},
+    {"sum(quantile(x, arange(5) / 4, a, method='lower', keepdims=True), 0, dtype='int64')", lower_quartiles},
+    {"reshape(histogram(x, k, [0.5, k + 0.5])[0] @ arange(1, k + 1), [1, 1])", sum_of_bins, true},
     {"argsort(x, a, True)", falling_order},
     {"sort(x, a, True)", falling_values},
     {"topk(x, k, a)[1]", first_k},
@@ -168,7 +194,7 @@ static void check_seed(void *context, size_t index, struct text *complaint) {
     struct test_request requests[MOST_REQUESTS] = {0};
     struct test_reply replies[MOST_REQUESTS];
     struct test_tensor answers[MOST_REQUESTS];
-    char text[120];
+    char text[160];
     (void)context;
     snprintf(text, sizeof text, "a = %d; k = %d; %s", c.axis, (int)c.k, c.op->program);
     for (int i = 0; i < c.requests; i++) answers[i] = pose(&c, &requests[i], &seed);

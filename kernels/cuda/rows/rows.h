@@ -1,5 +1,6 @@
-/* Sorts, scans, scatters, masks and places: the kernels that nvcc compiles ahead of time. A workspace's size
- * is for one request, and does not depend on a job's addresses or its number of requests. */
+/* Sorts, selections, histograms, scans, scatters, masks and places: the kernels that nvcc compiles ahead of
+ * time. A workspace's size is for one request, and does not depend on a job's addresses or its number of
+ * requests. */
 #pragma once
 
 #include <cuda.h>
@@ -26,11 +27,32 @@ struct sort_job {
     int64_t rows, extent, kept; /* for one request */
 };
 
+struct rank_job {
+    const void *x;
+    const int64_t *ranks;
+    void *out, *workspace;
+    enum dtype dtype; /* of 4 or 8 bytes */
+    int64_t requests;
+    int64_t x_stride, ranks_stride; /* from one request's elements to the next's */
+    int64_t rows, extent, count;    /* for one request */
+};
+
+struct bin_job {
+    const void *x;
+    const double *edges;
+    int64_t *counts;
+    enum dtype dtype;
+    int64_t requests;
+    int64_t x_stride, edges_stride; /* from one request's elements to the next's */
+    int64_t count, bins;            /* for one request */
+};
+
 struct scan_job {
     const void *x;
     const int64_t *segments; /* or NULL */
     void *out, *workspace;
     enum dtype dtype;
+    bool multiplies;
     int64_t requests;
     int64_t outer, extent, inner; /* for one request */
 };
@@ -81,10 +103,13 @@ struct place_job {
 CUresult rows_load_kernels(void);
 
 size_t rows_sort_workspace(const struct sort_job *job);
+size_t rows_ranks_workspace(const struct rank_job *job);
 size_t rows_scan_workspace(const struct scan_job *job);
 size_t rows_scatter_workspace(const struct scatter_job *job);
 
 CUresult rows_sort(const struct sort_job *job, CUstream stream);
+CUresult rows_ranks(const struct rank_job *job, CUstream stream);
+CUresult rows_count_bins(const struct bin_job *job, CUstream stream);
 CUresult rows_scan(const struct scan_job *job, CUstream stream);
 CUresult rows_scatter(const struct scatter_job *job, CUstream stream);
 CUresult rows_change(const struct slice_change *change, CUstream stream);

@@ -1,6 +1,6 @@
 /* Running sums. The order of adding depends only on one request's shape, so results repeat. Floats add up in
- * double precision, and integers in 64 bits. */
-#include "kernels/cuda/rows/common.cuh"
+ * double precision, and integers in 64 bits. Running products are sums of a type whose + multiplies. */
+#include "kernels/cuda/rows/products.cuh"
 
 #include <cub/block/block_exchange.cuh>
 #include <cub/block/block_scan.cuh>
@@ -12,8 +12,18 @@ namespace {
 
 /* A kernel holds elements as a Value: float for the halves too, and uint64_t for all integers. */
 template <class Value> using SumOf = std::conditional_t<std::is_integral_v<Value>, uint64_t, double>;
+template <class Value>
+using ProductOf = std::conditional_t<std::is_integral_v<Value>, WholeProduct, RealProduct>;
 template <class Value> constexpr int ROW_ITEMS = 128 / sizeof(Value);
 template <class Value> constexpr int COLUMN_ITEMS = 64 / sizeof(Value);
+
+/* The sum of no terms. */
+template <class Sum> DEVICE Sum nothing() {
+    if constexpr (std::is_class_v<Sum>)
+        return Sum(1);
+    else
+        return -Sum{0};
+}
 
 /* Calls `use` with a zero of the elements' type. */
 template <class Value, class Use> DEVICE void with_input(dtype type, Use use) {
@@ -57,7 +67,7 @@ DEVICE void store(const scan_job &job, int64_t first, int64_t step, int count, c
 }
 
 /* Converts a value again, where the compiler would spend registers on keeping its double. */
-template <class Value> DEVICE SumOf<Value> afresh(Value value) {
+template <class Value> DEVICE Value afresh(Value value) {
     if constexpr (std::is_same_v<Value, float>) asm("" : "+f"(value));
     return value;
 }
@@ -74,7 +84,7 @@ template <class Sum> struct Run {
     int restarted; /* the sum begins within the run */
 
     static DEVICE Run empty() {
-        return {-Sum{0}, false};
+        return {nothing<Sum>(), false};
     }
 };
 
@@ -84,14 +94,18 @@ struct Join {
     }
 };
 
-/* A run, for other blocks. Each half is written at once, and says whether it has been. */
+/* A run, for other blocks. Each half is written at once, and says whether it has been. The bits that are
+ * left beside those flags hold a sum's second word, if it has one. */
 struct alignas(16) Post {
     uint64_t halves[2];
     static constexpr uint64_t WRITTEN = uint64_t{1} << 32, RESTARTED = 2 * WRITTEN;
+    static constexpr int SECOND_WORD_SHIFT = 34;
 
     template <class Sum> DEVICE void write(Run<Sum> run) {
-        uint64_t bits, flags = run.restarted ? WRITTEN | RESTARTED : WRITTEN;
-        memcpy(&bits, &run.sum, sizeof bits);
+        uint64_t words[2] = {};
+        memcpy(words, &run.sum, sizeof run.sum);
+        uint64_t bits = words[0],
+                 flags = words[1] << SECOND_WORD_SHIFT | (run.restarted ? WRITTEN | RESTARTED : WRITTEN);
         asm volatile("st.relaxed.gpu.v2.u64 [%0], {%1, %2};" ::"l"(this), "l"(flags | (bits & ~0U)),
                      "l"(flags | bits >> 32)
                      : "memory");
@@ -105,9 +119,10 @@ struct alignas(16) Post {
                          : "l"(this)
                          : "memory");
         while (!(low & high & WRITTEN));
-        uint64_t bits = (low & ~0U) | high << 32;
-        Run<Sum> run = {0, (low & RESTARTED) != 0};
-        memcpy(&run.sum, &bits, sizeof bits);
+        uint64_t words[] = {(low & ~0U) | high << 32,
+                            static_cast<uint64_t>(static_cast<int64_t>(low) >> SECOND_WORD_SHIFT)};
+        Run<Sum> run = {{}, (low & RESTARTED) != 0};
+        memcpy(&run.sum, words, sizeof run.sum);
         return run;
     }
 };
@@ -168,10 +183,9 @@ template <int N> DEVICE uint32_t find_restarts(const scan_job &job, int64_t requ
     return restarts;
 }
 
-template <class Value>
+template <class Value, class Sum>
 __global__ void __launch_bounds__(THREADS)
     scan_rows(const __grid_constant__ scan_job job, const __grid_constant__ Tiling tiling, Post *posts) {
-    using Sum = SumOf<Value>;
     constexpr int N = ROW_ITEMS<Value>;
     using Exchange = cub::BlockExchange<Value, THREADS, N>;
     using BlockScan = cub::BlockScan<Run<Sum>, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
@@ -189,7 +203,7 @@ __global__ void __launch_bounds__(THREADS)
     Exchange(exchanging).WarpStripedToBlocked(values, values);
 
     Run<Sum> own = Run<Sum>::empty(), before, whole;
-    UNROLL for (int i = 0; i < N; i++) own.sum = restarts >> i & 1 ? values[i] : own.sum + values[i];
+    UNROLL for (int i = 0; i < N; i++) own.sum = restarts >> i & 1 ? Sum(values[i]) : own.sum + values[i];
     own.restarted = restarts != 0;
     BlockScan(scanning).ExclusiveScan(own, before, Run<Sum>::empty(), Join(), whole);
     if (tiling.levels) look_back(tiling, posts + size_t{request} * tiling.posts, tile, whole, siblings);
@@ -228,8 +242,8 @@ struct Banding {
     }
 };
 
-template <class Value, int N> DEVICE SumOf<Value> sum_of(const Value (&values)[N]) {
-    SumOf<Value> sum = values[0];
+template <class Sum, class Value, int N> DEVICE Sum sum_of(const Value (&values)[N]) {
+    Sum sum = values[0];
     UNROLL for (int i = 1; i < N; i++) sum += values[i];
     return sum;
 }
@@ -237,10 +251,10 @@ template <class Value, int N> DEVICE SumOf<Value> sum_of(const Value (&values)[N
 /* Returns the sum of `own` over the threads above this one in its column, and sets `whole` to that of all. */
 template <class Sum> DEVICE Sum sum_above(Sum own, int width, Sum &whole) {
     __shared__ Sum sums[BAND_THREADS];
-    Sum above = whole = -Sum{0};
+    Sum above = whole = nothing<Sum>();
     int lane = threadIdx.x % WARP, span = GREATER(width, int{WARP});
     for (int step = width; step < WARP; step *= 2) {
-        Sum other = __shfl_up_sync(WHOLE_WARP, own, step);
+        Sum other = cub::ShuffleUp<WARP>(own, step, 0, WHOLE_WARP);
         if (lane >= step) above = other + above, own = other + own;
     }
     __syncthreads();
@@ -255,10 +269,9 @@ template <class Sum> DEVICE Sum sum_above(Sum own, int width, Sum &whole) {
 }
 
 /* Leaves each chunk's sum or, if FINAL, the results. */
-template <class Value, bool FINAL>
+template <class Value, class Sum, bool FINAL>
 __global__ void __launch_bounds__(BAND_THREADS, 2)
-    scan_columns(const __grid_constant__ scan_job job, Banding b, SumOf<Value> *chunk_sums) {
-    using Sum = SumOf<Value>;
+    scan_columns(const __grid_constant__ scan_job job, Banding b, Sum *chunk_sums) {
     constexpr int N = COLUMN_ITEMS<Value>;
     auto bands = static_cast<uint32_t>(b.bands), chunks = static_cast<uint32_t>(b.chunks);
     uint32_t band = blockIdx.x % bands, chunk = blockIdx.x / bands % chunks,
@@ -268,7 +281,7 @@ __global__ void __launch_bounds__(BAND_THREADS, 2)
     bool live = column < b.columns;
     int64_t top = (request * job.outer + column / job.inner) * job.extent * job.inner + column % job.inner;
     int64_t end = LESSER((chunk + 1) * b.chunk, job.extent);
-    Sum carry = -Sum{0}, whole;
+    Sum carry = nothing<Sum>(), whole;
     chunk_sums += request * b.chunks * b.columns + column;
     if (FINAL && chunk) {
         for (uint32_t other = level; live && other < chunk; other += depth)
@@ -282,12 +295,12 @@ __global__ void __launch_bounds__(BAND_THREADS, 2)
         Value values[N];
         load(job, top + row * job.inner, job.inner, held, values);
         if constexpr (FINAL) {
-            Sum sum = depth > 1 ? carry + sum_above(sum_of(values), b.width, whole) : carry;
+            Sum sum = depth > 1 ? carry + sum_above(sum_of<Sum>(values), b.width, whole) : carry;
             UNROLL for (Value &value : values) value = static_cast<Value>(sum += afresh(value));
             carry = depth > 1 ? carry + whole : sum;
             store(job, top + row * job.inner, job.inner, held, values);
         } else {
-            carry += sum_of(values);
+            carry += sum_of<Sum>(values);
         }
     }
     if constexpr (!FINAL) {
@@ -296,51 +309,59 @@ __global__ void __launch_bounds__(BAND_THREADS, 2)
     }
 }
 
-template <class Value> CUresult scan_along_rows(const scan_job &job, CUstream stream) {
+template <class Value, class Sum> CUresult scan_along_rows(const scan_job &job, CUstream stream) {
     Tiling tiling(job, THREADS * ROW_ITEMS<Value>);
     Post *posts = Workspace(job.workspace).take<Post>(0);
     if (CUresult result =
             tiling.levels ? clear(posts, job.requests * tiling.posts * sizeof *posts, stream) : CUDA_SUCCESS)
         return result;
-    scan_rows<Value>
+    scan_rows<Value, Sum>
         <<<static_cast<unsigned>(job.requests * tiling.tiles), THREADS, 0, stream>>>(job, tiling, posts);
     return launched();
 }
 
-template <class Value> CUresult scan_down_columns(const scan_job &job, CUstream stream) {
+template <class Value, class Sum> CUresult scan_down_columns(const scan_job &job, CUstream stream) {
     Banding b(job, COLUMN_ITEMS<Value>);
-    auto *sums = Workspace(job.workspace).take<SumOf<Value>>(0);
+    auto *sums = Workspace(job.workspace).take<Sum>(0);
     auto blocks = static_cast<unsigned>(job.requests * b.bands * b.chunks);
-    if (b.chunks > 1) scan_columns<Value, false><<<blocks, BAND_THREADS, 0, stream>>>(job, b, sums);
-    scan_columns<Value, true><<<blocks, BAND_THREADS, 0, stream>>>(job, b, sums);
+    if (b.chunks > 1) scan_columns<Value, Sum, false><<<blocks, BAND_THREADS, 0, stream>>>(job, b, sums);
+    scan_columns<Value, Sum, true><<<blocks, BAND_THREADS, 0, stream>>>(job, b, sums);
     return launched();
 }
 
-template <class Use> auto with_value(dtype type, Use use) {
-    return type == DT_F64 ? use(double{}) : dtype_is_float(type) ? use(float{}) : use(uint64_t{});
+/* Calls `use` with a Value and a Sum. */
+template <class Use> auto with_types(const scan_job &job, Use use) {
+    auto with_sum = [&](auto value) {
+        return job.multiplies ? use(value, ProductOf<decltype(value)>{})
+                              : use(value, SumOf<decltype(value)>{});
+    };
+    return job.dtype == DT_F64         ? with_sum(double{})
+           : dtype_is_float(job.dtype) ? with_sum(float{})
+                                       : with_sum(uint64_t{});
 }
 
 } // namespace
 
 CUresult rows::load_scan() {
-    return load_module_of(reinterpret_cast<const void *>(scan_columns<float, true>));
+    return load_module_of(reinterpret_cast<const void *>(scan_columns<float, double, true>));
 }
 
 size_t rows_scan_workspace(const scan_job *job) {
     Workspace workspace;
-    with_value(job->dtype, [&](auto value) {
+    with_types(*job, [&](auto value, auto sum) {
         using Value = decltype(value);
         if (job->inner == 1)
             workspace.take<Post>(Tiling(*job, THREADS * ROW_ITEMS<Value>).posts);
         else if (Banding b(*job, COLUMN_ITEMS<Value>); b.chunks > 1)
-            workspace.take<SumOf<Value>>(b.chunks * b.columns);
+            workspace.take<decltype(sum)>(b.chunks * b.columns);
     });
     return workspace.measured();
 }
 
 CUresult rows_scan(const scan_job *job, CUstream stream) {
-    return with_value(job->dtype, [&](auto value) {
+    return with_types(*job, [&](auto value, auto sum) {
         using Value = decltype(value);
-        return (job->inner == 1 ? scan_along_rows<Value> : scan_down_columns<Value>)(*job, stream);
+        using Sum = decltype(sum);
+        return (job->inner == 1 ? scan_along_rows<Value, Sum> : scan_down_columns<Value, Sum>)(*job, stream);
     });
 }
