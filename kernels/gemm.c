@@ -9,7 +9,7 @@ bool gemm_fits(const struct routine_call *call) {
 
 bool gemm_supports(const struct target *target, const struct routine_call *call) {
     (void)target;
-    return dtype_is_float(call->inputs->type.dtype) && gemm_fits(call);
+    return dtype_is_inexact(call->inputs->type.dtype) && gemm_fits(call);
 }
 
 static struct gemm_operand operand_of(const struct argument *matrices) {

@@ -26,7 +26,7 @@ static inline enum dtype gemm_result_dtype(const struct gemm *g) {
 /* Whether the extents fit a BLAS's 32 bits. */
 bool gemm_fits(const struct routine_call *call);
 
-/* As an implementation's `supports`, for floats. */
+/* As an implementation's `supports`, for floats and complex numbers. */
 bool gemm_supports(const struct target *target, const struct routine_call *call);
 
 static inline const struct argument *gemm_bias(const struct routine_call *call) {

@@ -13,6 +13,8 @@ bool dtype_parse(const char *name, enum dtype *dtype, struct error *err) {
 }
 
 enum dtype dtype_promote(enum dtype a, enum dtype b) {
+    if (dtype_is_complex(a) || dtype_is_complex(b))
+        return dtype_complex(dtype_promote(dtype_part(a), dtype_part(b)));
     if (dtype_table[a].kind > dtype_table[b].kind) {
         enum dtype higher = a;
         a = b;

@@ -16,11 +16,14 @@
     X(F16, "float16", KIND_FLOAT, 2, "f2", "F16", "FP16")                                          \
     X(BF16, "bfloat16", KIND_FLOAT, 2, NULL, "BF16", "BF16")                                       \
     X(F32, "float32", KIND_FLOAT, 4, "f4", "F32", "FP32")                                          \
-    X(F64, "float64", KIND_FLOAT, 8, "f8", "F64", "FP64")
+    X(F64, "float64", KIND_FLOAT, 8, "f8", "F64", "FP64")                                          \
+    X(C64, "complex64", KIND_COMPLEX, 8, "c8", "C64", "COMPLEX64")                                 \
+    X(C128, "complex128", KIND_COMPLEX, 16, "c16", "C128", "COMPLEX128")
 
 #define AS_DTYPE_ID(id, ...) DT_##id,
 enum dtype { DTYPES(AS_DTYPE_ID) DT_COUNT, DT_NONE = DT_COUNT };
-enum dtype_kind { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT };
+enum dtype_kind { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_COMPLEX };
+enum { WIDEST_ELEMENT = 16 }; /* bytes */
 
 struct dtype_info {
     const char *name;
@@ -42,10 +45,35 @@ static inline bool dtype_is_float(enum dtype dtype) {
     return dtype_table[dtype].kind == KIND_FLOAT;
 }
 
+/* An element is its real part, and then its imaginary part. */
+static inline bool dtype_is_complex(enum dtype dtype) {
+    return dtype == DT_C64 || dtype == DT_C128;
+}
+
+static inline bool dtype_is_inexact(enum dtype dtype) {
+    return dtype_table[dtype].kind >= KIND_FLOAT;
+}
+
+/* Of a complex element's two parts. Any other is its own. */
+static inline enum dtype dtype_part(enum dtype dtype) {
+    return dtype == DT_C64 ? DT_F32 : dtype == DT_C128 ? DT_F64 : dtype;
+}
+
+static inline size_t dtype_part_count(enum dtype dtype) {
+    return dtype_is_complex(dtype) ? 2 : 1;
+}
+
+/* The narrowest complex type that holds a float or a complex one. */
+static inline enum dtype dtype_complex(enum dtype dtype) {
+    return dtype_part(dtype) == DT_F64 ? DT_C128 : DT_C64;
+}
+
 /* The type that arithmetic on `dtype` is done in. */
 static inline enum dtype dtype_widened(enum dtype dtype) {
     return dtype == DT_F16 || dtype == DT_BF16 ? DT_F32 : dtype;
 }
+
+#define COMPLEX_ADVICE "take real, imag or abs first" /* for what refuses complex numbers */
 
 /* Fails with ERR_INVALID_REQUEST. */
 bool dtype_parse(const char *name, enum dtype *dtype, struct error *err);

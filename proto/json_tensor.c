@@ -1,9 +1,17 @@
 #include "proto/json_tensor.h"
 
-#include "proto/charconv.h"
 #include "proto/half.h"
 
 #include <math.h>
+
+bool json_shape_of_pairs(struct shape *shape, struct error *err) {
+    int64_t last = shape->rank ? shape->dim[shape->rank - 1] : 1;
+    shape->rank -= last == 2;
+    return last == 2 || !last ||
+           error_set(err, ERR_INVALID_REQUEST,
+                     "each complex number must be a pair, as in [[1, 0], [0, -1]], but the data has shape %s",
+                     SHAPE_TEXT(shape));
+}
 
 static bool read_data(const struct document *document, const json_t *value, struct json_tensor *tensor,
                       struct error *err) {
@@ -23,7 +31,9 @@ static bool read_data(const struct document *document, const json_t *value, stru
                          json_is_object(value) ? "an object" : "null");
     }
     tensor->type.shape = tensor->data->shape;
-    return span_check(tensor->data, err);
+    if (!dtype_is_complex(tensor->type.dtype)) return span_check(tensor->data, err);
+    return tensor->data->defect == SPAN_DEEP_PAIRS ||
+           (span_check(tensor->data, err) && json_shape_of_pairs(&tensor->type.shape, err));
 }
 
 /* Flat data fills any shape of its size. Nested data must have the shape, as far as empty lists show it. */
@@ -34,33 +44,39 @@ static bool fills(const struct shape *data, const struct shape *shape) {
     return data->rank <= 1 || shape_equal(data, &shown);
 }
 
-bool json_tensor_read(const struct document *document, json_t *value, struct json_tensor *tensor,
-                      struct error *err) {
+bool json_tensor_read_as(const struct document *document, json_t *value, enum dtype implied,
+                         struct json_tensor *tensor, struct error *err) {
     static const char *const keys[] = {"dtype", "shape", "data", NULL};
-    tensor->type.dtype = DT_NONE;
+    tensor->type.dtype = implied;
     if (!json_is_object(value)) return read_data(document, value, tensor, err);
     if (!document_check_keys(value, keys, ERR_INVALID_REQUEST, err)) return false;
 
     json_t *dtype = json_object_get(value, "dtype"), *shape = json_object_get(value, "shape");
     json_t *data = json_object_get(value, "data");
     if (!data) return error_set(err, ERR_INVALID_REQUEST, "a tensor needs \"data\"");
-    if (!read_data(document, data, tensor, err)) return false;
     if (dtype && !json_is_null(dtype)) {
         const char *name = document_string(dtype);
         if (!name) return error_set(err, ERR_INVALID_REQUEST, "dtype must be a string, such as \"float32\"");
         if (!dtype_parse(name, &tensor->type.dtype, err)) return false;
     }
+    if (!read_data(document, data, tensor, err)) return false;
     if (!shape || json_is_null(shape)) return true;
+    struct shape shown = tensor->type.shape;
     if (!document_shape(document, shape, &tensor->type.shape, err) || !shape_check(&tensor->type.shape, err))
         return false;
-    return fills(&tensor->data->shape, &tensor->type.shape) ||
+    return fills(&shown, &tensor->type.shape) ||
            error_set(err, ERR_INVALID_REQUEST, "data of shape %s does not fill the shape %s",
-                     SHAPE_TEXT(&tensor->data->shape), SHAPE_TEXT(&tensor->type.shape));
+                     SHAPE_TEXT(&shown), SHAPE_TEXT(&tensor->type.shape));
 }
 
-int64_t json_tensor_weight(const struct shape *shape) {
-    int64_t weight = 1;
-    for (int i = 0; i < shape->rank && shape->dim[i]; i++) weight *= shape->dim[i];
+bool json_tensor_read(const struct document *document, json_t *value, struct json_tensor *tensor,
+                      struct error *err) {
+    return json_tensor_read_as(document, value, DT_NONE, tensor, err);
+}
+
+int64_t json_tensor_weight(const struct tensor_type *type) {
+    int64_t weight = (int64_t)dtype_part_count(type->dtype);
+    for (int i = 0; i < type->shape.rank && type->shape.dim[i]; i++) weight *= type->shape.dim[i];
     return weight;
 }
 
@@ -84,6 +100,9 @@ char *json_element_print(char *out, enum dtype dtype, const void *element) {
     case KIND_BOOL: return stpcpy(out, number.whole ? "true" : "false");
     case KIND_SIGNED: return print_int64(out, (int64_t)number.whole);
     case KIND_UNSIGNED: return print_uint64(out, (uint64_t)number.whole);
+    case KIND_COMPLEX:
+        out = print_real(stpcpy(out, "["), number.real, dtype == DT_C128);
+        return stpcpy(print_real(stpcpy(out, ","), number.imaginary, dtype == DT_C128), "]");
     default: return print_real(out, number.real, dtype == DT_F64);
     }
 }
@@ -92,7 +111,7 @@ char *json_element_print(char *out, enum dtype dtype, const void *element) {
 static const char *write_data(struct text *out, const struct tensor_type *type, int axis,
                               const char *element) {
     if (axis == type->shape.rank) {
-        char *room = text_reserve(out, MAX_NUMBER_TEXT + 2);
+        char *room = text_reserve(out, MAX_JSON_ELEMENT_TEXT);
         if (room) text_advance(out, (size_t)(json_element_print(room, type->dtype, element) - room));
         return element + dtype_size(type->dtype);
     }

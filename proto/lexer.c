@@ -73,6 +73,7 @@ static const char *skip_number(struct lexer *lexer, const char *at) {
         const char *exponent = at + 1 + (at[1] == '+' || at[1] == '-');
         if (is_digit(*exponent)) at = skip_digits(exponent);
     }
+    at += (*at == 'j' || *at == 'J') && !is_word(at[1]);
     if (is_word(*at))
         attempt_fail(lexer->attempt, ERR_SYNTAX,
                      "a number runs into '%c'; put a name that starts with a digit in backquotes", *at);

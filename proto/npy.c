@@ -46,8 +46,9 @@ static bool spells(const char *text, size_t length, const char *word) {
 /* NumPy writes f4, but it also reads float32 and f, and so other programs write those. */
 static enum dtype dtype_of_code(const char *code, size_t length) {
     static const char *const letters[DT_COUNT] = {
-        [DT_BOOL] = "?", [DT_I8] = "b",  [DT_I16] = "h", [DT_I32] = "i", [DT_I64] = "q", [DT_U8] = "B",
-        [DT_U16] = "H",  [DT_U32] = "I", [DT_U64] = "Q", [DT_F16] = "e", [DT_F32] = "f", [DT_F64] = "d"};
+        [DT_BOOL] = "?", [DT_I8] = "b",  [DT_I16] = "h", [DT_I32] = "i", [DT_I64] = "q",
+        [DT_U8] = "B",   [DT_U16] = "H", [DT_U32] = "I", [DT_U64] = "Q", [DT_F16] = "e",
+        [DT_F32] = "f",  [DT_F64] = "d", [DT_C64] = "F", [DT_C128] = "D"};
     for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++)
         if (dtype_table[dtype].npy &&
             (spells(code, length, dtype_table[dtype].npy) || spells(code, length, dtype_name(dtype)) ||
@@ -64,7 +65,7 @@ static const char *describe_kind(char kind) {
         return "holds pickled Python objects, as a dict or a ragged list gives; save each array by itself, with a numeric dtype";
     case 'M':
     case 'm': return "holds dates or durations; convert them with astype('int64')";
-    case 'c': return "holds complex numbers; send the real and the imaginary part as floats";
+    case 'c': return "holds complex numbers of another width than 64 or 128 bits; convert them with astype";
     case 'V': return "holds opaque bytes, as NumPy saves bfloat16; send that as safetensors or raw bytes";
     default: return "is not bool, an integer or a float of up to 64 bits; convert it with astype";
     }
@@ -99,7 +100,9 @@ bool npy_header_read(const char *bytes, size_t size, struct npy_header *header, 
     return shape_parse(shape, (size_t)(shape_end + 1 - shape), &header->type.shape, err);
 }
 
-void npy_swap_bytes(char *elements, size_t count, size_t size) {
+void npy_swap_bytes(char *elements, size_t count, enum dtype dtype) {
+    size_t size = dtype_size(dtype_part(dtype));
+    count *= dtype_part_count(dtype);
     for (char *element = elements; count--; element += size)
         for (size_t low = 0, high = size - 1; low < high; low++, high--) {
             char byte = element[low];
@@ -109,11 +112,12 @@ void npy_swap_bytes(char *elements, size_t count, size_t size) {
 }
 
 void npy_header_write(struct text *out, const struct tensor_type *type) {
-    struct shape_text list = shape_format(&type->shape);
-    char dict[sizeof list + 80];
-    int length = snprintf(dict, sizeof dict, "{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }",
-                          dtype_size(type->dtype) == 1 ? '|' : '<', dtype_table[type->dtype].npy,
-                          (int)strlen(list.text) - 2, list.text + 1, type->shape.rank == 1 ? "," : "");
+    char dict[sizeof(struct shape_text) + 100];
+    int length = sprintf(dict, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                         dtype_size(type->dtype) == 1 ? '|' : '<', dtype_table[type->dtype].npy);
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        length += sprintf(dict + length, axis ? ", %lld" : "%lld", (long long)type->shape.dim[axis]);
+    length += sprintf(dict + length, "%s), }", type->shape.rank == 1 ? "," : "");
     int prefix = MAGIC_SIZE + 4;
     uint16_t padded = (uint16_t)(ROUND_UP(prefix + length + 1, DATA_ALIGNMENT) - prefix);
     text_append(out, MAGIC "\x01\x00", MAGIC_SIZE + 2);

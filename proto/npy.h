@@ -19,7 +19,7 @@ bool npy_header_size(const char *bytes, size_t *size, struct error *err);
 bool npy_header_read(const char *bytes, size_t size, struct npy_header *header, struct error *err);
 
 /* Turns big-endian elements into little-endian ones, in place. */
-void npy_swap_bytes(char *elements, size_t count, size_t size);
+void npy_swap_bytes(char *elements, size_t count, enum dtype dtype);
 
 /* The dtype must have an npy code. */
 void npy_header_write(struct text *out, const struct tensor_type *type);

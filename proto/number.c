@@ -22,6 +22,10 @@ struct number number_from_real(double value) {
     return number;
 }
 
+struct number number_from_complex(double real, double imaginary) {
+    return (struct number){0, real, NUMBER_COMPLEX, .imaginary = imaginary};
+}
+
 bool number_parse(const char *first, const char *end, struct number *number, struct error *err) {
     const char *digit = first + (*first == '-');
     uint64_t magnitude = 0;
@@ -107,7 +111,17 @@ static struct number end_of_range(const struct number *number, struct reading as
     return as.relations || beyond ? number_from_whole(end) : *number;
 }
 
+static bool store_parts(const struct number *number, enum dtype part, char *out, struct error *err) {
+    struct number real = number_from_real(number->real), imaginary = number_from_real(number->imaginary);
+    return number_store(&real, (struct reading){part}, out, err) &&
+           number_store(&imaginary, (struct reading){part}, out + dtype_size(part), err);
+}
+
 bool number_store(const struct number *number, struct reading as, void *out, struct error *err) {
+    if (dtype_is_complex(as.dtype)) return store_parts(number, dtype_part(as.dtype), out, err);
+    if (number->kind == NUMBER_COMPLEX)
+        return error_set(err, ERR_DTYPE, "%s cannot hold a complex number; " COMPLEX_ADVICE,
+                         dtype_name(as.dtype));
     if (as.end) {
         struct number end = end_of_range(number, as);
         return number_store(&end, (struct reading){as.dtype}, out, err);
@@ -132,6 +146,10 @@ bool number_store(const struct number *number, struct reading as, void *out, str
 }
 
 struct number number_load(enum dtype dtype, const void *element) {
+    enum dtype part = dtype_part(dtype);
+    if (part != dtype)
+        return number_from_complex(number_load(part, element).real,
+                                   number_load(part, (const char *)element + dtype_size(part)).real);
     uint64_t bits = 0;
     memcpy(&bits, element, dtype_size(dtype));
     switch (dtype) {

@@ -5,18 +5,20 @@
 
 __extension__ typedef __int128 int128;
 
-enum number_kind { NUMBER_BOOL, NUMBER_WHOLE, NUMBER_REAL }; /* of a mixture: the greatest */
+enum number_kind { NUMBER_BOOL, NUMBER_WHOLE, NUMBER_REAL, NUMBER_COMPLEX }; /* of a mixture: the greatest */
 
 struct number {
     int128 whole; /* set if `integral`; exact within 64 bits, signed or not, and beyond them otherwise */
     double real;
     enum number_kind kind;
     bool integral; /* true of 2.0 too */
+    double imaginary;
 };
 
 struct number number_from_bool(bool value);
 struct number number_from_whole(int128 value);
 struct number number_from_real(double value);
+struct number number_from_complex(double real, double imaginary);
 
 /* Reads a decimal number that the caller has checked. False if it is beyond float64. */
 bool number_parse(const char *first, const char *end, struct number *number, struct error *err);

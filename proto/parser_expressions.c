@@ -175,8 +175,11 @@ static void parse_number(struct parser *p, struct location at, bool negative) {
         if (token->text[i] != '_') *end++ = token->text[i];
     struct number number;
     p->attempt.at = at;
-    if (!number_parse(digits, end, &number, p->attempt.err)) attempt_rethrow(&p->attempt);
-    if (negative) {
+    bool is_imaginary = end[-1] == 'j' || end[-1] == 'J';
+    if (!number_parse(digits, end - is_imaginary, &number, p->attempt.err)) attempt_rethrow(&p->attempt);
+    if (is_imaginary) {
+        number = negative ? number_from_complex(-0.0, -number.real) : number_from_complex(0, number.real);
+    } else if (negative) {
         number.whole = -number.whole;
         number.real = number.kind == NUMBER_REAL ? -number.real : 0 - number.real;
     }

@@ -52,10 +52,10 @@ static const char *skip_number(const char *at, enum number_kind *kind) {
     return at;
 }
 
-/* The state of a scan. Depths beyond MAX_RANK are counted but not measured. */
+/* The state of a scan. Depths beyond the pairs of the greatest rank are counted but not measured. */
 struct scan {
     struct span *span;
-    int64_t depth, items[MAX_RANK];
+    int64_t depth, bottom, items[MAX_RANK + 1];
     bool rank_known, measured[MAX_RANK];
 };
 
@@ -65,13 +65,13 @@ static void note_defect(struct scan *scan, enum span_defect defect) {
 
 /* An element or an empty list stands at the current depth, which must be the rank. */
 static void note_bottom(struct scan *scan) {
-    if (!scan->rank_known) scan->span->shape.rank = LESSER(scan->depth, MAX_RANK);
+    if (!scan->rank_known) scan->span->shape.rank = LESSER(scan->bottom = scan->depth, MAX_RANK);
     scan->rank_known = true;
-    if (scan->depth != scan->span->shape.rank) note_defect(scan, SPAN_RAGGED);
+    if (scan->depth != scan->bottom) note_defect(scan, SPAN_RAGGED);
 }
 
 static void open_list(struct scan *scan) {
-    if (scan->depth < MAX_RANK)
+    if (scan->depth <= MAX_RANK)
         scan->items[scan->depth] = 0;
     else
         note_defect(scan, SPAN_TOO_DEEP);
@@ -80,6 +80,7 @@ static void open_list(struct scan *scan) {
 
 static void close_list(struct scan *scan) {
     int64_t axis = --scan->depth;
+    if (axis == MAX_RANK) note_defect(scan, scan->items[axis] == 2 ? SPAN_DEEP_PAIRS : SPAN_TOO_DEEP);
     if (axis >= MAX_RANK) return;
     if (scan->measured[axis] && scan->span->shape.dim[axis] != scan->items[axis])
         note_defect(scan, SPAN_RAGGED);
@@ -127,7 +128,7 @@ bool span_scan(const char *text, struct span *span) {
             return false;
         }
         for (; scan.depth; at++, close_list(&scan)) {
-            if (scan.depth <= MAX_RANK) scan.items[scan.depth - 1]++;
+            if (scan.depth <= MAX_RANK + 1) scan.items[scan.depth - 1]++;
             at = json_skip_space(at);
             if (*at != ']') break;
         }
@@ -150,7 +151,8 @@ bool span_check(const struct span *span, struct error *err) {
         [SPAN_TOO_DEEP] = "the data is nested more than 8 deep, which is the greatest rank",
         [SPAN_HAS_NULL] = "the data holds null; write NaN for a missing number",
     };
-    return !span->defect || error_set(err, ERR_INVALID_REQUEST, "%s", messages[span->defect]);
+    enum span_defect defect = span->defect == SPAN_DEEP_PAIRS ? SPAN_TOO_DEEP : span->defect;
+    return !defect || error_set(err, ERR_INVALID_REQUEST, "%s", messages[defect]);
 }
 
 static const char *next_element(const char *at) {
@@ -195,16 +197,22 @@ static bool read_float(const char **at, struct reading as, char *out) {
     return true;
 }
 
-bool span_store(const struct span *span, struct reading as, void *out, struct error *err) {
+bool span_store_numbers(const struct span *span, struct reading as, void *out, struct error *err) {
     as.by_default &= span->kind == NUMBER_WHOLE;
     const char *at = span->text;
     char *element = out;
-    for (int64_t left = shape_count(&span->shape); left; left--, element += dtype_size(as.dtype)) {
+    int64_t count = shape_count(&span->shape) * (span->defect == SPAN_DEEP_PAIRS ? 2 : 1);
+    for (int64_t left = count; left; left--, element += dtype_size(as.dtype)) {
         struct number number;
         if (dtype_is_float(as.dtype) && read_float(&at, as, element)) continue;
         if (!read_element(&at, &number, err) || !number_store(&number, as, element, err)) return false;
     }
     return true;
+}
+
+bool span_store(const struct span *span, struct reading as, void *out, struct error *err) {
+    as.dtype = dtype_part(as.dtype);
+    return span_store_numbers(span, as, out, err);
 }
 
 bool span_numbers(const struct span *span, struct number *numbers, int64_t count, struct error *err) {

@@ -5,7 +5,13 @@
 #include "proto/number.h"
 #include "proto/shape.h"
 
-enum span_defect { SPAN_SOUND, SPAN_RAGGED, SPAN_TOO_DEEP, SPAN_HAS_NULL };
+enum span_defect {
+    SPAN_SOUND,
+    SPAN_DEEP_PAIRS, /* pairs in the shape, at the greatest rank: too deep for any but a complex dtype */
+    SPAN_RAGGED,
+    SPAN_TOO_DEEP,
+    SPAN_HAS_NULL,
+};
 
 struct span {
     const char *text, *end;
@@ -24,8 +30,11 @@ bool span_next_item(const struct span *list, struct span *item);
 /* Turns a defect into its error. What follows needs a sound span. */
 bool span_check(const struct span *span, struct error *err);
 
-/* Converts every element into `out`, in row-major order. */
+/* Converts every element into `out`, in row-major order. A complex one takes a pair of numbers. */
 bool span_store(const struct span *span, struct reading as, void *out, struct error *err);
+
+/* The same for untyped data, where each number is an element whatever the dtype. */
+bool span_store_numbers(const struct span *span, struct reading as, void *out, struct error *err);
 
 /* Reads the first `count` elements. */
 bool span_numbers(const struct span *span, struct number *numbers, int64_t count, struct error *err);

@@ -21,7 +21,7 @@ void cpu_convert(void *out, enum dtype to, const void *in, enum dtype from, size
                                                                    : loops->cast[dtype_widened(from)][to],
                           loops->narrow[to]};
     for (size_t done = 0; done < count; done += BLOCK) {
-        uint64_t blocks[2][BLOCK];
+        double _Complex blocks[2][BLOCK];
         size_t length = LESSER(count - done, BLOCK), current = 0;
         if (length < BLOCK) memset(blocks, 0, sizeof blocks);
         memcpy(blocks[0], (const char *)in + done * dtype_size(from), length * dtype_size(from));

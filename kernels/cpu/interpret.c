@@ -11,6 +11,7 @@ struct launch {
     const struct cpu_context *cpu;
     const struct kernel *kernel;
     int64_t rows, tile_rows, tile_length;
+    size_t element_bytes; /* that each array has room for */
 };
 
 /* What one thread knows of an instruction. */
@@ -55,7 +56,8 @@ static void gather(const struct machine *m, const struct instruction *instructio
     case 1: GATHER(uint8_t);
     case 2: GATHER(uint16_t);
     case 4: GATHER(uint32_t);
-    default: GATHER(uint64_t);
+    case 8: GATHER(uint64_t);
+    default: GATHER(double _Complex);
     }
     if (widen) widen((size_t)count, state->array, out, out, out);
 }
@@ -288,7 +290,7 @@ static void choose_fold(const struct launch *launch, struct instruction_state *s
 static size_t share_arrays(const struct launch *launch, struct instruction_state *states, size_t tile_bytes) {
     const struct kernel *kernel = launch->kernel;
     size_t bytes = 2 * tile_bytes,
-           row_bytes = ROUND_UP((size_t)launch->tile_rows, LOOP_LANES) * sizeof(int64_t);
+           row_bytes = ROUND_UP((size_t)launch->tile_rows, LOOP_LANES) * launch->element_bytes;
     for (int i = 0; i < kernel->instruction_count; i++)
         for (int j = 0; j < FORMULA_ARITY && kernel->instructions[i].arg[j] >= 0; j++)
             states[kernel->instructions[i].arg[j]].last_reader = i;
@@ -309,7 +311,7 @@ static size_t share_arrays(const struct launch *launch, struct instruction_state
             bytes += tile_sized ? tile_bytes : row_bytes;
         }
         states[i].sums_offset = bytes;
-        if (instruction->code == DO_SCAN) bytes += row_bytes / sizeof(int64_t) * sizeof(long double);
+        if (instruction->code == DO_SCAN) bytes += row_bytes / launch->element_bytes * sizeof(long double);
     }
     return bytes;
 }
@@ -354,7 +356,7 @@ static bool run_tiles(void *context, int64_t first, int64_t end) {
     const struct kernel *kernel = launch->kernel;
     struct machine m;
     size_t tile_bytes =
-        ROUND_UP((size_t)(launch->tile_rows * launch->tile_length), LOOP_LANES) * sizeof(int64_t);
+        ROUND_UP((size_t)(launch->tile_rows * launch->tile_length), LOOP_LANES) * launch->element_bytes;
     m.states = host_zalloc((size_t)kernel->instruction_count, sizeof *m.states);
     char *arrays = m.states ? host_zalloc(share_arrays(launch, m.states, tile_bytes) + 64, 1) : NULL;
     if (arrays) start_machine(&m, launch, arrays + (-(uintptr_t)arrays & 63), tile_bytes);
@@ -372,7 +374,10 @@ static bool run_tiles(void *context, int64_t first, int64_t end) {
 
 bool cpu_run_kernel(const struct cpu_context *cpu, const struct step *step) {
     const struct kernel *kernel = &step->kernel;
-    struct launch launch = {cpu, kernel, kernel->rows * run_requests(cpu->run, step)};
+    struct launch launch = {cpu, kernel, kernel->rows * run_requests(cpu->run, step),
+                            .element_bytes = sizeof(int64_t)};
+    EACH_INSTRUCTION (instruction, kernel)
+        launch.element_bytes = GREATER(launch.element_bytes, dtype_size(instruction->dtype));
     bool by_columns = kernel->form == FORM_COLUMNS && kernel->dim[kernel->row_rank - 1] >= FEWEST_COLUMNS;
     launch.tile_length = by_columns ? 1
                          : kernel->form == FORM_RESIDENT && kernel->extent <= RESIDENT_EXTENT

@@ -20,7 +20,7 @@ struct loops {
     map_loop *map[F_COUNT][DT_COUNT];
     reduce_loop *reduce[F_COUNT][DT_COUNT];
     reduce_loop *widened_sum, *wide_sum_of_squares; /* of float32, in float64 */
-    spread_loop *spread[sizeof(uint64_t) + 1];      /* by an element's size */
+    spread_loop *spread[WIDEST_ELEMENT + 1];        /* by an element's size */
     map_loop *cast[DT_COUNT][DT_COUNT];             /* from, to; as DO_CAST */
     map_loop *round[DT_COUNT];                      /* as DO_ROUND */
     map_loop *widen[DT_COUNT], *narrow[DT_COUNT];   /* from and to a half type in memory, at any count */

@@ -96,7 +96,7 @@ static bool run_matmul(const struct cpu_context *cpu, const struct step *step) {
     struct product_work work = {gemm_of_run(cpu->run, cpu->block, step), cpu};
     const struct gemm *g = &work.gemm;
     int64_t matrices = g->batch * g->repeats, threads = CEIL_DIV(pool_threads(cpu->pool), matrices);
-    double flops = 2.0 * (double)GREATER(g->m, 8) * (double)GREATER(g->n, 8) *
+    double flops = flops_per_term(g->dtype) * (double)GREATER(g->m, 8) * (double)GREATER(g->n, 8) *
                    (double)g->k; /* a vector is bound by memory */
     /* Among many threads one is late or slow, so there are spare parts, as far as packing stays cheap. */
     int64_t each = LESSER(g->m * g->n / threads / FEWEST_IN_SPARE_PART, LESSER(threads / 4, 4));
@@ -106,7 +106,8 @@ static bool run_matmul(const struct cpu_context *cpu, const struct step *step) {
     int64_t largest = halves ? HALF_BLOCK : LARGEST_BLOCK;
     work.block_rows = even_block(CEIL_DIV(g->m, down), largest);
     work.block_columns = even_block(CEIL_DIV(g->n, parts / down), largest);
-    int64_t depth = (int64_t)(FLOPS_PER_CALL / 2) / (work.block_rows * work.block_columns);
+    int64_t depth =
+        (int64_t)(FLOPS_PER_CALL / flops_per_term(g->dtype)) / (work.block_rows * work.block_columns);
     work.stretch = halves ? HALF_BLOCK : ROUND_UP(depth, SHORTEST_STRETCH);
     work.down = CEIL_DIV(g->m, work.block_rows);
     work.across = CEIL_DIV(g->n, work.block_columns);

@@ -133,6 +133,7 @@ void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_st
     case 2: COPY_STRIDED(uint16_t);
     case 4: COPY_STRIDED(uint32_t);
     case 8: COPY_STRIDED(uint64_t);
+    case 16: COPY_STRIDED(double _Complex);
     default: memcpy(to, from, (size_t)count * size);
     }
 }

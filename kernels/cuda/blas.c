@@ -69,8 +69,8 @@ static struct problem_matrix describe(const struct gemm *g, const struct gemm_op
 static cublasStatus_t lay_out(cublasLtMatrixLayout_t layout, const struct problem *problem,
                               const struct problem_matrix *matrix) {
     static const cudaDataType types[DT_COUNT] = {
-        [DT_I8] = CUDA_R_8I,     [DT_I32] = CUDA_R_32I, [DT_F16] = CUDA_R_16F,
-        [DT_BF16] = CUDA_R_16BF, [DT_F32] = CUDA_R_32F, [DT_F64] = CUDA_R_64F};
+        [DT_I8] = CUDA_R_8I,   [DT_I32] = CUDA_R_32I, [DT_F16] = CUDA_R_16F, [DT_BF16] = CUDA_R_16BF,
+        [DT_F32] = CUDA_R_32F, [DT_F64] = CUDA_R_64F, [DT_C64] = CUDA_C_32F, [DT_C128] = CUDA_C_64F};
     int32_t batch = (int32_t)problem->batch;
     cublasStatus_t status = cublasLtMatrixLayoutInit(layout, types[matrix->dtype], (uint64_t)matrix->rows,
                                                      (uint64_t)matrix->columns, matrix->leading);
@@ -95,10 +95,12 @@ static cublasLtEpilogue_t epilogue_of(const struct gemm *g) {
 struct arithmetic {
     cublasComputeType_t compute;
     cudaDataType factor_type;
-    union {
+    _Alignas(WIDEST_ELEMENT) union {
         int32_t whole;
         float single;
         double twice;
+        float singles[2]; /* a complex number's parts */
+        double doubles[2];
     } one, zero;
 };
 
@@ -110,6 +112,13 @@ static const struct arithmetic *arithmetic_of(enum dtype dtype, bool allow_tf32)
                                            {.single = 1},
                                            {.single = 0}},
                                    doubles = {CUBLAS_COMPUTE_64F, CUDA_R_64F, {.twice = 1}, {.twice = 0}};
+    static const struct arithmetic complex_floats = {CUBLAS_COMPUTE_32F,
+                                                     CUDA_C_32F,
+                                                     {.singles = {1}},
+                                                     {.singles = {0}}},
+                                   complex_doubles = {
+                                       CUBLAS_COMPUTE_64F, CUDA_C_64F, {.doubles = {1}}, {.doubles = {0}}};
+    if (dtype_is_complex(dtype)) return dtype == DT_C64 ? &complex_floats : &complex_doubles;
     return dtype == DT_I8 ? &integers : dtype == DT_F64 ? &doubles : allow_tf32 ? &tf32 : &floats;
 }
 

@@ -18,10 +18,10 @@ enum pass { PASS_ALL, PASS_BEFORE, PASS_LOOP, PASS_AFTER };
 static const char *const template_files[TEMPLATE_COUNT] = {"map", "tiled", "resident", "streamed", "top"};
 
 static const char *const stored_types[DT_COUNT] = {
-    [DT_BOOL] = "uint8_t", [DT_I8] = "int8_t",   [DT_I16] = "int16_t",   [DT_I32] = "int32_t",
-    [DT_I64] = "int64_t",  [DT_U8] = "uint8_t",  [DT_U16] = "uint16_t",  [DT_U32] = "uint32_t",
-    [DT_U64] = "uint64_t", [DT_F16] = "Float16", [DT_BF16] = "BFloat16", [DT_F32] = "float",
-    [DT_F64] = "double",
+    [DT_BOOL] = "uint8_t", [DT_I8] = "int8_t",    [DT_I16] = "int16_t",   [DT_I32] = "int32_t",
+    [DT_I64] = "int64_t",  [DT_U8] = "uint8_t",   [DT_U16] = "uint16_t",  [DT_U32] = "uint32_t",
+    [DT_U64] = "uint64_t", [DT_F16] = "Float16",  [DT_BF16] = "BFloat16", [DT_F32] = "float",
+    [DT_F64] = "double",   [DT_C64] = "Complexf", [DT_C128] = "Complex",
 };
 
 struct generator {
@@ -77,13 +77,18 @@ static void define_function(const struct generator *g, const struct instruction 
     enum dtype dtype = instruction_operand_dtype(g->kernel, instruction);
     const char *type = value_type(dtype);
     int copies = g->geometry->items * g->geometry->width * geometry_repeats(g->geometry);
-    bool bulky = info->cost * copies > MOST_INLINED || g->geometry->weight * copies > MOST_ALL_INLINED;
-    text_printf(g->out, "%s %s ", bulky && info->cost > 2 ? "OUT_OF_LINE" : "SHARED",
+    int cost = formula_cost(instruction->formula, dtype);
+    bool bulky = cost * copies > MOST_INLINED || g->geometry->weight * copies > MOST_ALL_INLINED;
+    text_printf(g->out, "%s %s ", bulky && cost > 2 ? "OUT_OF_LINE" : "SHARED",
                 value_type(instruction->dtype));
     put_function_name(g, instruction);
     text_printf(g->out, "(%s a, %s b, %s c) { typedef %s T; return ",
-                info->typing == TYPING_SELECT ? "bool" : type, type, type, type);
-    put_formula(g->out, dtype_is_float(dtype) ? info->float_text : info->integer_text, dtype);
+                info->typing == TYPING_SELECT ? "bool" : type, type, type, value_type(dtype_part(dtype)));
+    put_formula(g->out,
+                dtype_is_complex(dtype) ? complex_formula_table[instruction->formula].text
+                : dtype_is_float(dtype) ? info->float_text
+                                        : info->integer_text,
+                dtype_part(dtype));
     text_put(g->out, "; }\n");
 }
 
@@ -113,7 +118,7 @@ static void put_cast(const struct generator *g, const struct instruction *cast) 
     int from = cast->arg[0];
     if (dtype_widened(cast->dtype) != cast->dtype)
         text_printf(g->out, "float_round_odd((double)v%d[i])", from);
-    else if (dtype_is_float(g->kernel->instructions[from].dtype) && !dtype_is_float(cast->dtype) &&
+    else if (dtype_is_float(g->kernel->instructions[from].dtype) && !dtype_is_inexact(cast->dtype) &&
              cast->dtype != DT_BOOL)
         text_printf(g->out, "saturate<%s>(v%d[i])", value_type(cast->dtype), from);
     else if (cast->dtype == DT_F32 && dtype_size(g->kernel->instructions[from].dtype) <= 2 &&
@@ -350,8 +355,15 @@ static void define_constants(const struct generator *g) {
     text_printf(g->out, "typedef %s Key;\n", value_type(kernel->instructions[top->arg[0]].dtype));
 }
 
+static bool has_complex(const struct kernel *kernel) {
+    EACH_INSTRUCTION (instruction, kernel)
+        if (dtype_is_complex(instruction->dtype)) return true;
+    return false;
+}
+
 void generate_source(struct text *source, const struct kernel *kernel, const struct geometry *geometry) {
     struct generator g = {source, kernel, geometry};
+    if (has_complex(kernel)) text_put(source, "#define HAS_COMPLEX\n");
     text_put(source, "#include \"kernels/cuda/templates/prelude.cuh\"\n");
     define_constants(&g);
     define_functions(&g);

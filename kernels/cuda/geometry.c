@@ -38,9 +38,12 @@ static int weigh(const struct kernel *kernel) {
     for (int i = 0; i < kernel->instruction_count; i++) {
         const struct instruction *instruction = &kernel->instructions[i];
         if (!instruction_is_per_element(kernel, instruction)) continue;
-        int cost =
-            instruction->code == DO_MAP ? formula_table[instruction->formula].cost : instruction->access >= 0;
-        weight += instruction->dtype == DT_F64 ? 2 * cost : cost;
+        int cost = instruction->code == DO_MAP
+                       ? formula_cost(instruction->formula, instruction_operand_dtype(kernel, instruction))
+                       : instruction->access >= 0;
+        weight += dtype_is_inexact(instruction->dtype)
+                      ? cost * GREATER((int)dtype_size(instruction->dtype) / 4, 1)
+                      : cost;
     }
     return weight;
 }

@@ -6,8 +6,21 @@
     [F_##id] = {name, operands, TYPING_##typing, cost, #on_floats, #on_integers, derivative, summary},
 const struct formula_info formula_table[F_COUNT] = {FORMULAS(AS_INFO)};
 
+#define AS_COMPLEX_INFO(id, result, cost, text) [F_##id] = {RESULT_##result, cost, #text},
+const struct complex_formula_info complex_formula_table[F_COUNT] = {COMPLEX_FORMULAS(AS_COMPLEX_INFO)};
+
+bool refuse_complex(struct error *err) {
+    return error_set(err, ERR_DTYPE, "does not take complex numbers; " COMPLEX_ADVICE);
+}
+
+bool formula_check_complex(enum formula formula, struct error *err) {
+    return complex_formula_table[formula].text || refuse_complex(err);
+}
+
 enum dtype formula_result_dtype(enum formula formula, enum dtype operands) {
     enum typing typing = formula_table[formula].typing;
+    if (typing == TYPING_PAIR) return dtype_complex(operands);
+    if (complex_formula_table[formula].result == RESULT_PART) return dtype_part(operands);
     return typing == TYPING_TEST ? DT_BOOL : typing == TYPING_KEY ? DT_U64 : operands;
 }
 
@@ -49,7 +62,33 @@ static bool apply_to_bools(enum formula formula, bool a, bool b, bool c) {
     default: return false;
     }
 }
+
+static Complex apply_to_complex(enum formula formula, Complex a, Complex b, Complex c) {
+    typedef double T;
+#define AS_COMPLEX_CASE(id, result, cost, text) \
+    case F_##id: return (text);
+    switch (formula) {
+        COMPLEX_FORMULAS(AS_COMPLEX_CASE)
+    default: return 0;
+    }
+}
 // NOLINTEND(bugprone-branch-clone)
+
+static Complex as_complex(const struct number *number) {
+    return complex_of(number->real, number->imaginary);
+}
+
+static bool is_true(const struct number *number) {
+    return as_complex(number) != 0;
+}
+
+static struct number complex_result(enum formula formula, Complex value) {
+    switch (complex_formula_table[formula].result) {
+    case RESULT_BOOL: return number_from_bool(value != 0);
+    case RESULT_PART: return number_from_real(RE(value));
+    default: return number_from_complex(RE(value), IM(value));
+    }
+}
 
 static enum number_kind computing_kind(enum formula formula, const struct number *operands, int count) {
     enum typing typing = formula_table[formula].typing;
@@ -77,9 +116,17 @@ bool formula_apply(enum formula formula, const struct number *operands, int coun
                    struct error *err) {
     const struct number *a = &operands[0], *b = &operands[LESSER(1, count - 1)], *c = &operands[count - 1];
     enum typing typing = formula_table[formula].typing;
+    bool is_complex = b->kind == NUMBER_COMPLEX || c->kind == NUMBER_COMPLEX ||
+                      (a->kind == NUMBER_COMPLEX && typing != TYPING_SELECT);
+    if (is_complex && typing != TYPING_LOGIC) {
+        *result =
+            complex_result(formula, apply_to_complex(formula, as_complex(a), as_complex(b), as_complex(c)));
+        return formula_check_complex(formula, err);
+    }
+    if (typing == TYPING_PAIR) return *result = number_from_complex(a->real, b->real), true;
     if (typing == TYPING_SELECT) {
         enum number_kind kind = GREATER(b->kind, c->kind);
-        *result = a->real != 0 ? *b : *c;
+        *result = is_true(a) ? *b : *c;
         result->kind = kind;
         return true;
     }
@@ -92,7 +139,7 @@ bool formula_apply(enum formula formula, const struct number *operands, int coun
     enum number_kind kind = computing_kind(formula, operands, count);
     double real = apply_to_reals(formula, a->real, b->real, c->real);
     if (kind == NUMBER_BOOL) {
-        *result = number_from_bool(apply_to_bools(formula, a->real != 0, b->real != 0, c->real != 0));
+        *result = number_from_bool(apply_to_bools(formula, is_true(a), is_true(b), is_true(c)));
     } else if (kind == NUMBER_REAL) {
         if (typing == TYPING_BITS || typing == TYPING_INTEGER)
             return error_set(err, ERR_DTYPE, "needs integers or bools, not floats");

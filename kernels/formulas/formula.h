@@ -22,6 +22,7 @@ enum typing {
     TYPING_SELECT,   /* the first operand becomes bool */
     TYPING_KEY,      /* the result is uint64 */
     TYPING_WORD,     /* everything becomes uint64 */
+    TYPING_PAIR,     /* as for FLOAT, and the result is complex */
 };
 
 /* TYPES_<typing>(floats, bools, words, integers) keeps the arguments for the types that a typing computes in:
@@ -37,6 +38,7 @@ enum typing {
 #define TYPES_SELECT TYPES_ANY
 #define TYPES_KEY TYPES_ANY
 #define TYPES_WORD(floats, bools, words, integers) words
+#define TYPES_PAIR TYPES_FLOAT
 
 struct formula_info {
     const char *name, *operands;
@@ -46,11 +48,26 @@ struct formula_info {
 };
 extern const struct formula_info formula_table[F_COUNT];
 
+struct complex_formula_info {
+    enum { RESULT_COMPLEX, RESULT_PART, RESULT_BOOL } result;
+    int cost;
+    const char *text; /* NULL if the formula takes no complex numbers */
+};
+extern const struct complex_formula_info complex_formula_table[F_COUNT];
+
+/* Fails with ERR_DTYPE. */
+bool formula_check_complex(enum formula formula, struct error *err);
+bool refuse_complex(struct error *err); /* as that does */
+
+static inline int formula_cost(enum formula formula, enum dtype operands) {
+    return dtype_is_complex(operands) ? complex_formula_table[formula].cost : formula_table[formula].cost;
+}
+
 enum dtype formula_result_dtype(enum formula formula, enum dtype operands);
 
 /* For a comparison, the relations of x to y under which it holds; else 0. */
 unsigned formula_relations(enum formula formula);
 
-/* Arithmetic among scalars, in int64 or float64. Integer overflow is an error. */
+/* Arithmetic among scalars, in int64, float64 or complex128. Integer overflow is an error. */
 bool formula_apply(enum formula formula, const struct number *operands, int count, struct number *result,
                    struct error *err);

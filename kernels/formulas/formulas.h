@@ -109,6 +109,11 @@ X(ROUND_AWAY, "round_away", "x", ANY, 2, R(round)(a), a, "0", \
 X(ISNAN, "isnan", "x", TEST, 1, a != a, 0, "", "Whether x is NaN.") \
 X(ISINF, "isinf", "x", TEST, 1, R(fabs)(a) == (T)INFINITY, 0, "", "Whether x is infinite.") \
 X(ISFINITE, "isfinite", "x", TEST, 1, R(fabs)(a) < (T)INFINITY, 1, "", "Whether x is neither infinite nor NaN.") \
+X(COMPLEX, "complex", "real, imag", PAIR, 1, R(complex_of)(a, b), 0, "", "The complex number with those parts.") \
+X(REAL, "real", "x", ANY, 0, a, a, "g", "The real part.") \
+X(IMAG, "imag", "x", ANY, 0, 0, 0, "0", "The imaginary part.") \
+X(CONJ, "conj", "x", ANY, 0, a, a, "g", "The complex conjugate.") \
+X(ANGLE, "angle", "x", FLOAT, 6, R(atan2)(0, a), 0, "0", "The angle in the complex plane, from -pi to pi.") \
 X(STOP_GRADIENT, "stop_gradient", "x", ANY, 0, a, a, "0", "x, which grad treats as a constant.") \
 X(RELU, "relu", "x", ANY, 1, a < 0 ? 0 : a, IS_NEGATIVE(a) ? 0 : a, "where(x <= 0, 0, g)", \
   "x where it is positive, else 0; NaN stays NaN.") \
@@ -151,4 +156,50 @@ X(SHIFT_RIGHT, "_shift_right", "x, bits", WORD, 1, 0, a >> (b & 63), "", "") \
 X(COUNT_ONES, "_count_ones", "x", WORD, 1, 0, count_ones(a), "", "") \
 X(MULTIPLY_HIGH, "_multiply_high", "x, y", WORD, 2, 0, multiply_high(a, b), "", "") \
 X(PHILOX, "_philox", "seed, stream, counter", WORD, 7, 0, philox(a, b, c), "", "")
+
+/* The few of them that take complex numbers, with the helpers of complex.h. T is the type of a part. */
+#define COMPLEX_FORMULAS(X) /* id, result, cost, formula */ \
+X(ADD, COMPLEX, 1, a + b) \
+X(SUBTRACT, COMPLEX, 1, a - b) \
+X(MULTIPLY, COMPLEX, 1, R(complex_product)(a, b)) \
+X(DIVIDE, COMPLEX, 6, R(complex_quotient)(a, b)) \
+X(POW, COMPLEX, 24, R(complex_power)(a, b)) \
+X(EQUAL, BOOL, 1, a == b) \
+X(NOT_EQUAL, BOOL, 1, !(a == b)) \
+X(WHERE, COMPLEX, 1, a ? b : c) \
+X(ABS, PART, 4, R(hypot)(RE(a), IM(a))) \
+X(NEGATIVE, COMPLEX, 1, -a) \
+X(SIGN, COMPLEX, 6, R(complex_sign)(a)) \
+X(SQUARE, COMPLEX, 1, R(complex_product)(a, a)) \
+X(SQRT, COMPLEX, 8, R(complex_sqrt)(a)) \
+X(RSQRT, COMPLEX, 12, R(complex_reciprocal)(R(complex_sqrt)(a))) \
+X(RECIPROCAL, COMPLEX, 5, R(complex_reciprocal)(a)) \
+X(EXP, COMPLEX, 12, R(complex_exp)(a)) \
+X(EXPM1, COMPLEX, 20, R(complex_expm1)(a)) \
+X(LOG, COMPLEX, 14, R(complex_log)(a)) \
+X(LOG1P, COMPLEX, 16, R(complex_log1p)(a)) \
+X(LOG2, COMPLEX, 14, R(complex_scaled)(R(complex_log)(a), (T)1.44269504088896340736)) \
+X(LOG10, COMPLEX, 14, R(complex_scaled)(R(complex_log)(a), (T)0.43429448190325182765)) \
+X(SIN, COMPLEX, 18, R(turned_right)(R(complex_hyperbolic)(R(turned_left)(a), true))) \
+X(COS, COMPLEX, 18, R(complex_hyperbolic)(R(turned_left)(a), false)) \
+X(TAN, COMPLEX, 18, R(swapped)(R(complex_tanh)(R(swapped)(a)))) \
+X(ASIN, COMPLEX, 30, R(complex_arc)(a, true)) \
+X(ACOS, COMPLEX, 30, R(complex_arc)(a, false)) \
+X(ATAN, COMPLEX, 18, R(swapped)(R(complex_atanh)(R(swapped)(a)))) \
+X(SINH, COMPLEX, 18, R(complex_hyperbolic)(a, true)) \
+X(COSH, COMPLEX, 18, R(complex_hyperbolic)(a, false)) \
+X(TANH, COMPLEX, 18, R(complex_tanh)(a)) \
+X(ASINH, COMPLEX, 30, R(swapped)(R(complex_arc)(R(swapped)(a), true))) \
+X(ACOSH, COMPLEX, 30, R(complex_acosh)(a)) \
+X(ATANH, COMPLEX, 18, R(complex_atanh)(a)) \
+X(ROUND, COMPLEX, 1, R(complex_of)(R(rint)(RE(a)), R(rint)(IM(a)))) \
+X(ISNAN, BOOL, 1, !(a == a)) \
+X(ISINF, BOOL, 1, R(greater_size)(RE(a), IM(a)) == (T)INFINITY) \
+X(ISFINITE, BOOL, 1, (R(fabs)(RE(a)) < (T)INFINITY) & (R(fabs)(IM(a)) < (T)INFINITY)) \
+X(REAL, PART, 0, RE(a)) \
+X(IMAG, PART, 0, IM(a)) \
+X(CONJ, COMPLEX, 1, R(complex_of)(RE(a), -IM(a))) \
+X(ANGLE, PART, 6, R(atan2)(IM(a), RE(a))) \
+X(STOP_GRADIENT, COMPLEX, 0, a) \
+X(COPY, COMPLEX, 0, a)
 // clang-format on

@@ -8,6 +8,13 @@
 
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 32")
+
+/* A GPU's kernel has these from templates/complex.cuh, if it needs them. */
+typedef float _Complex Complexf;
+typedef double _Complex Complex;
+#define RE(z) (__real__(z))
+#define IM(z) (__imag__(z))
+#define COMPLEX_OF(re, im) __builtin_complex(re, im)
 #endif
 
 /* special.h and special_rare.h call each other. */
@@ -21,6 +28,9 @@ OUT_OF_LINE double zeta_anywhere(double s, double q);
 #define R(name) name
 #include "kernels/formulas/real.h"
 #include "kernels/formulas/special.h"
+#ifdef COMPLEX_OF
+#include "kernels/formulas/complex.h"
+#endif
 #undef T
 #undef R
 
@@ -28,6 +38,9 @@ OUT_OF_LINE double zeta_anywhere(double s, double q);
 #define R(name) name##f
 #include "kernels/formulas/real.h"
 #include "kernels/formulas/special.h"
+#ifdef COMPLEX_OF
+#include "kernels/formulas/complex.h"
+#endif
 #undef T
 #undef R
 

@@ -78,17 +78,28 @@ void graph_remark(struct graph *g, const char *format, ...) {
                 (struct remark){attempt_string(&g->attempt, text, strlen(text)), g->attempt.at});
 }
 
+void graph_refuse_complex(const struct node *x) {
+    if (dtype_is_complex(x->is.dtype) && !refuse_complex(x->graph->attempt.err))
+        attempt_rethrow(&x->graph->attempt);
+}
+
+struct node *graph_fill_with(struct graph *g, enum dtype dtype, const void *element,
+                             const struct shape *shape) {
+    struct node_identity is = {NODE_CONSTANT, dtype, .element = {0}};
+    memcpy(is.element, element, dtype_size(dtype));
+    struct node *constant = graph_add(g, is, NO_INPUTS);
+    if (!shape->rank) return constant;
+    return graph_add(g, (struct node_identity){NODE_VIEW, dtype, .shape = *shape}, INPUTS(constant));
+}
+
 struct node *graph_fill(struct graph *g, enum dtype dtype, uint64_t bits, const struct shape *shape) {
-    struct node *element =
-        graph_add(g, (struct node_identity){NODE_CONSTANT, dtype, .bits = bits}, NO_INPUTS);
-    if (!shape->rank) return element;
-    return graph_add(g, (struct node_identity){NODE_VIEW, dtype, .shape = *shape}, INPUTS(element));
+    return graph_fill_with(g, dtype, (uint64_t[]){bits, 0}, shape);
 }
 
 struct node *graph_number(struct graph *g, struct number number, struct reading as) {
-    uint64_t bits = 0;
-    if (!number_store(&number, as, &bits, g->attempt.err)) attempt_rethrow(&g->attempt);
-    return graph_fill(g, as.dtype, bits, RANK_ZERO);
+    char element[WIDEST_ELEMENT];
+    if (!number_store(&number, as, element, g->attempt.err)) attempt_rethrow(&g->attempt);
+    return graph_fill_with(g, as.dtype, element, RANK_ZERO);
 }
 
 struct node *graph_whole(const struct node *like, int64_t value) {
@@ -98,7 +109,7 @@ struct node *graph_whole(const struct node *like, int64_t value) {
 }
 
 struct node *graph_extreme(struct graph *g, enum dtype dtype, bool greatest) {
-    if (dtype_is_float(dtype))
+    if (dtype_is_inexact(dtype))
         return graph_number(g, number_from_real(greatest ? INFINITY : -INFINITY), (struct reading){dtype});
     uint64_t ones = dtype == DT_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype)),
              least = dtype_table[dtype].kind == KIND_SIGNED ? ones ^ ones >> 1 : 0;
@@ -118,6 +129,8 @@ struct node *graph_positions(struct graph *g, const struct shape *shape, int axi
 struct node *graph_map(enum formula formula, struct node *a, struct node *b, struct node *c) {
     assert((!b || shape_equal(&a->is.shape, &b->is.shape)) && (!c || (b && c->is.dtype == b->is.dtype)));
     enum dtype dtype = formula_result_dtype(formula, (b ? b : a)->is.dtype);
+    if (!complex_formula_table[formula].text) graph_refuse_complex(b ? b : a);
+    if ((formula == F_REAL || formula == F_CONJ) && !dtype_is_complex(a->is.dtype)) return a;
     struct inputs inputs = INPUTS(a, b, c);
     inputs.count -= !b + !c;
     struct node_identity is = {NODE_MAP, dtype, formula, .shape = a->is.shape};
@@ -130,6 +143,9 @@ struct node *graph_only_where(struct node *condition, struct node *x) {
 
 struct node *graph_cast(struct node *x, enum dtype dtype) {
     if (x->is.dtype == dtype) return x;
+    if (dtype_is_complex(x->is.dtype) && !dtype_is_complex(dtype) && dtype != DT_BOOL)
+        attempt_fail(&x->graph->attempt, ERR_DTYPE, "complex numbers cannot become %s; " COMPLEX_ADVICE,
+                     dtype_name(dtype));
     return channels_add(x->graph, (struct node_identity){NODE_CAST, dtype, .shape = x->is.shape}, INPUTS(x));
 }
 

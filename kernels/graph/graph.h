@@ -26,7 +26,7 @@ enum node_kind {
     NODE_INPUT,   /* the request's slot `index` */
     NODE_LITERAL, /* the program's list `index` */
     /* Free to compute anywhere. */
-    NODE_CONSTANT, /* one element, `bits` */
+    NODE_CONSTANT, /* one `element` */
     NODE_IOTA,     /* 0, 1, 2, ... */
     NODE_VIEW,     /* in[0], which is no view, read through `layout` */
     /* Elementwise, with inputs of their own shape. */
@@ -83,7 +83,7 @@ struct node {
         int64_t step, extent, inner, chunk;
         union {
             int64_t index;
-            uint64_t bits;
+            uint64_t bits, element[2]; /* the second, if it is too wide for the first */
             const struct routine *routine;
             int64_t serial; /* keeps a node apart from its equals */
         };
@@ -179,7 +179,8 @@ static inline bool node_is_plain_copy(const struct node *node) {
 
 /* Whether every element is a constant with no bit set, which -0.0 is not. */
 static inline bool node_is_zero(struct node *node) {
-    return node_source(node)->is.kind == NODE_CONSTANT && !node_source(node)->is.bits;
+    const struct node_identity *is = &node_source(node)->is;
+    return is->kind == NODE_CONSTANT && !is->element[0] && !is->element[1];
 }
 
 #define SHAPE(...) (&(struct shape){COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
@@ -192,7 +193,10 @@ struct node *graph_add_with_settings(struct graph *g, struct node_identity is, s
 void graph_remark(struct graph *g, const char *format, ...) PRINTF_LIKE(2); /* on what is being traced */
 void graph_mark_inputs(const struct graph *g, bool *marked); /* by id: all that the marked nodes need */
 void graph_check_shape(struct graph *g, const struct shape *shape);
+void graph_refuse_complex(const struct node *x); /* if it is */
 struct node *graph_fill(struct graph *g, enum dtype dtype, uint64_t bits, const struct shape *shape);
+struct node *graph_fill_with(struct graph *g, enum dtype dtype, const void *element,
+                             const struct shape *shape);
 struct node *graph_number(struct graph *g, struct number number, struct reading as);
 struct node *graph_whole(const struct node *like, int64_t value);             /* of its dtype and shape */
 struct node *graph_extreme(struct graph *g, enum dtype dtype, bool greatest); /* an infinity, for floats */

@@ -76,6 +76,7 @@ static struct node *reduce(enum formula formula, struct node *x, unsigned axes) 
 }
 
 struct node *graph_reduce(enum formula formula, struct node *x, unsigned axes) {
+    if (!complex_formula_table[formula].text) graph_refuse_complex(x);
     if (!channels_lie_last(INPUTS(x))) return reduce(formula, x, axes);
     return channels_to_first(
         reduce(formula, channels_to_last(x), channels_last_axes(axes, x->is.shape.rank)));
@@ -142,6 +143,6 @@ struct node *graph_top(struct node *x, int64_t k, bool descending, struct node *
 }
 
 struct node *graph_last_in_order(struct graph *g, enum dtype dtype, bool descending) {
-    return dtype_is_float(dtype) ? graph_number(g, number_from_real(NAN), (struct reading){dtype})
-                                 : graph_extreme(g, dtype, !descending);
+    return dtype_is_inexact(dtype) ? graph_number(g, number_from_real(NAN), (struct reading){dtype})
+                                   : graph_extreme(g, dtype, !descending);
 }

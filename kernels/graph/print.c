@@ -1,7 +1,6 @@
 #include "kernels/graph/print.h"
 
 #include "kernels/graph/routine.h"
-#include "proto/charconv.h"
 #include "proto/json_tensor.h"
 
 #include <inttypes.h>
@@ -21,10 +20,10 @@ void layout_print(struct text *out, int64_t offset, const int64_t *strides, int6
     text_put(out, "]");
 }
 
-void constant_print(struct text *out, enum dtype dtype, uint64_t bits) {
-    char digits[MAX_NUMBER_TEXT + 2];
+void constant_print(struct text *out, enum dtype dtype, const void *element) {
+    char digits[MAX_JSON_ELEMENT_TEXT];
     text_put(out, " ");
-    text_append(out, digits, (size_t)(json_element_print(digits, dtype, &bits) - digits));
+    text_append(out, digits, (size_t)(json_element_print(digits, dtype, element) - digits));
 }
 
 static void print_details(struct text *out, const struct node *node) {
@@ -34,7 +33,7 @@ static void print_details(struct text *out, const struct node *node) {
     case NODE_INPUT:
     case NODE_LITERAL:
     case NODE_OUTPUT: text_printf(out, " #%" PRId64, is->index); break;
-    case NODE_CONSTANT: constant_print(out, is->dtype, is->bits); break;
+    case NODE_CONSTANT: constant_print(out, is->dtype, is->element); break;
     case NODE_VIEW:
     case NODE_GATHER: layout_print(out, is->layout.offset, is->layout.stride, is->shape.rank); break;
     case NODE_INSERT:

@@ -15,6 +15,13 @@ static bool any_per_request(struct inputs inputs) {
     return any;
 }
 
+/* The first complex input that the routine cannot take, or NULL. */
+static const struct node *unwanted_complex(const struct routine *routine, struct inputs inputs) {
+    for (int i = 0; !routine->takes_complex && i < inputs.count; i++)
+        if (inputs.items[i] && dtype_is_complex(inputs.items[i]->is.dtype)) return inputs.items[i];
+    return NULL;
+}
+
 static struct inputs arranged(struct graph *g, const struct routine *routine, struct inputs given) {
     struct node **inputs = GRAPH_ARRAY(g, given.count, struct node *);
     memcpy(inputs, given.items, (size_t)given.count * sizeof(struct node *));
@@ -80,6 +87,7 @@ struct node **routine_define(struct graph *g, const struct routine *routine, str
 
 struct node **routine_try(struct graph *g, const struct routine *routine, struct inputs inputs,
                           struct settings settings) {
+    if (unwanted_complex(routine, inputs)) return NULL;
     inputs = arranged(g, routine, inputs);
     struct routine_call *call = describe(g, routine, inputs, settings);
     const struct implementation *implementation = g->target ? choose(g->target, call) : NULL;
@@ -102,6 +110,7 @@ struct node **routine_try(struct graph *g, const struct routine *routine, struct
 
 struct node **routine_call(struct graph *g, const struct routine *routine, struct inputs inputs,
                            struct settings settings) {
+    if (unwanted_complex(routine, inputs)) graph_refuse_complex(unwanted_complex(routine, inputs));
     struct node **outputs = routine_try(g, routine, inputs, settings);
     if (outputs) return outputs;
     remark_on_definition(g, routine->name, inputs.items[0]->is.dtype);

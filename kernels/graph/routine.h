@@ -51,6 +51,7 @@ struct routine {
                        struct flow *inputs);
     const char *definition; /* in the program language; NULL if no call is left unimplemented */
     void (*summarise)(struct text *out, const struct routine_call *call); /* may be NULL */
+    bool takes_complex; /* else routine_call refuses such inputs, and routine_try gives NULL */
 };
 
 /* What tracing and planning know of a back end's way to run a routine. The back end's own row begins with it.

@@ -34,7 +34,7 @@ static struct node *converted(struct node *x, enum dtype dtype) {
 static struct value build_astype(struct trace *t, const struct value *args) {
     enum dtype dtype = arg_dtype(t, args[1]);
     bool stays_whole =
-        value_describe(t, args[0]).kind == NUMBER_WHOLE && dtype != DT_BOOL && !dtype_is_float(dtype);
+        value_describe(t, args[0]).kind == NUMBER_WHOLE && dtype != DT_BOOL && !dtype_is_inexact(dtype);
     struct reading whole =
         dtype == DT_U64 ? (struct reading){DT_U64, .wraps = true} : (struct reading){DT_I64};
     return value_of(
@@ -55,6 +55,15 @@ static struct value build_promoted(struct trace *t, const struct value *args) {
 
 static struct value build_is_float(struct trace *t, const struct value *args) {
     return value_from_number(t, number_from_bool(dtype_is_float(value_common(t, args, 1).dtype)));
+}
+
+static struct value build_is_complex(struct trace *t, const struct value *args) {
+    return value_from_number(t, number_from_bool(value_is_complex(t, args[0])));
+}
+
+static struct value build_as_complex(struct trace *t, const struct value *args) {
+    struct reading as = {dtype_complex(value_common_float(t, args, 1).dtype)};
+    return value_like(t, value_cast(t, args[0], as), args[0]);
 }
 
 static struct value build_integers(struct trace *t, const struct value *args) {
@@ -101,8 +110,14 @@ const struct op_row choosing_ops[] = {
      "{\"x\": [0.2, 0.7], \"limit\": 0.5}", "_like(x < limit, _beside(x, limit))"},
     {"isin", "x, values, *, invert: flag = False",
      "Whether each element of x is among the values, or with invert is not.",
-     "{\"x\": [1, 2, 3], \"values\": [3, 1]}", "found = _isin(x, values); ~found if invert else found"},
+     "{\"x\": [1, 2, 3], \"values\": [3, 1]}",
+     "found = _complex_in(x, values) if _is_complex(x) or _is_complex(values) else _isin(x, values)\n"
+     "~found if invert else found"},
     {"_isin", "x, values", .build = build_isin, .padded = padded_isin},
+    {"_complex_in", "x, values",
+     .definition =
+         "ids = unique_inverse(concat([reshape(_promoted(x, values), -1), reshape(_promoted(values, x), -1)]))[1]\n"
+         "reshape(isin(ids[:x.size], ids[x.size:]), x.shape)"},
     /* A number whose ends differ is not of the dtype. Among the values, one that is takes its place. */
     {"_numbers_in", "values, least, greatest", .definition = "isin(least, values) & (least == greatest)"},
     {"_in_numbers", "x, least, greatest",
@@ -112,6 +127,8 @@ const struct op_row choosing_ops[] = {
     {"_like", "x, model", .build = build_like, .padded = padded_by_builder},
     {"_promoted", "x, other", .build = build_promoted, .padded = padded_by_builder},
     {"_is_float", "x", .build = build_is_float, .padded = padded_by_builder},
+    {"_is_complex", "x", .build = build_is_complex, .padded = padded_by_builder},
+    {"_as_complex", "x", .build = build_as_complex, .padded = padded_by_builder},
     {"_integers", "x, what: word", .build = build_integers, .padded = padded_by_builder},
     {"_before", "position", .definition = "maximum(position - 1, 0)"},
     {0},

@@ -57,7 +57,7 @@ const struct op_row matrix_ops[] = {
      "    if n % 2: y = x if y is None else y @ x\n"
      "    x, n = x @ x, n // 2\n"
      "broadcast_to(eye(x.shape[-1], x.dtype), x.shape) if y is None else y"},
-    {"vector_norm", "x: float, axis: ints = None, keepdims: flag = False, ord: number = 2",
+    {"vector_norm", "x: inexact, axis: ints = None, keepdims: flag = False, ord: number = 2",
      "sum(abs(x) ** ord) ** (1 / ord). An infinite ord gives the greatest or least magnitude, and 0 counts what is not zero.",
      "{\"x\": [3, -4], \"ord\": 1}",
      "a = abs(x)\n"

@@ -131,6 +131,7 @@ static struct value build_pivoted(struct trace *t, const struct value *args) {
  * digits to spare for takes one pass: a pivot from the row is within sqrt(n) deviations of its mean, so the
  * difference of the two sums loses no more than log2(n) bits. */
 static struct value build_spread(struct trace *t, const struct value *args) {
+    if (value_is_complex(t, args[0])) return CALL(t, "_complex_spread", args[0], args[1]);
     struct rows rows = rows_of(t, args);
     if (rows.on_chip || rows.x->is.dtype == DT_F64)
         return CALL(t, "_spread_about_mean", whole(t, &rows, rows.x), args[1]);
@@ -150,16 +151,18 @@ static struct value build_spread(struct trace *t, const struct value *args) {
 /* The gradients are written out, since one that went through the scale and back could leave the range. A sum
  * along axes of extent 1 only drops them. */
 const struct op_row moment_ops[] = {
-    {"mean", "x: float, " AXES, "The arithmetic mean.", EXAMPLE,
-     "y, s = _summable(x, axis); sum(sum(y, axis, True) / (_count(x, axis) * s), axis, keepdims)",
+    {"mean", "x: inexact, " AXES, "The arithmetic mean.", EXAMPLE,
+     "if _is_complex(x): y = complex(mean(real(x), axis, keepdims), mean(imag(x), axis, keepdims))\n"
+     "else: y, s = _summable(x, axis); y = sum(sum(y, axis, True) / (_count(x, axis) * s), axis, keepdims)\n"
+     "y",
      .keeps_integers = true},
-    {"norm", "x: float, *, " AXES, "The Euclidean norm.", EXAMPLE,
-     "y, s = _in_scale(x, axis); sum(sqrt(_squares(y, axis)) / s, axis, keepdims)",
+    {"norm", "x: inexact, *, " AXES, "The Euclidean norm.", EXAMPLE,
+     "y, s = _in_scale(abs(x) if _is_complex(x) else x, axis); sum(sqrt(_squares(y, axis)) / s, axis, keepdims)",
      .gradient = "_norm_gradient"},
-    {"var", "x: float, " AXES ", correction: number = 0",
+    {"var", "x: inexact, " AXES ", correction: number = 0",
      "The variance: squared deviations, summed and divided by their number less the correction.", EXAMPLE,
      SPREAD "sum(q / n / s / s, axis, keepdims)", .keeps_integers = true, .gradient = "_var_gradient"},
-    {"std", "x: float, " AXES ", correction: number = 0", "The square root of var.", EXAMPLE,
+    {"std", "x: inexact, " AXES ", correction: number = 0", "The square root of var.", EXAMPLE,
      SPREAD "sum(sqrt(q / n) / s, axis, keepdims)", .keeps_integers = true, .gradient = "_std_gradient"},
     {"_norm_gradient", "g, x, " AXES,
      .definition = "y, s = _in_scale(x, axis); q = _squares(y, axis); where(q == 0, 0, y * (g / sqrt(q)))"},
@@ -170,6 +173,8 @@ const struct op_row moment_ops[] = {
     {"_spread", "x, axis: ints = None", .build = build_spread, .padded = padded_by_builder},
     {"_spread_about_mean", "x, axis: ints = None",
      .definition = "d, s = _deviations(x, axis); _squares(d, axis), s"},
+    {"_complex_spread", "x, axis: ints = None",
+     .definition = "y, s = _in_scale(abs(x - mean(x, axis, True)), axis); _squares(y, axis), s"},
     {"_spread_about", "x, pivot, axis: ints = None",
      .definition =
          "d = x - pivot; relu(_squares(d, axis) - square(sum(d, axis, True)) / _count(x, axis)), 1"},

@@ -45,8 +45,8 @@ static struct value build_matmul(struct trace *t, const struct value *args) {
     if (x->is.shape.rank > 1) shape.dim[shape.rank++] = m;
     if (y->is.shape.rank > 1) shape.dim[shape.rank++] = n;
     graph_check_shape(&t->graph, &shape);
-    struct node *product = dtype_is_float(as.dtype) ? widening_product(a, b, as.dtype, allow_tf32)
-                                                    : integer_product(a, b, as.dtype);
+    struct node *product = dtype_is_inexact(as.dtype) ? widening_product(a, b, as.dtype, allow_tf32)
+                                                      : integer_product(a, b, as.dtype);
     return value_of(view_reshape(product, &shape));
 }
 
@@ -141,7 +141,7 @@ static struct value build_vecdot(struct trace *t, const struct value *args) {
     if (lengths[0] != lengths[1])
         trace_fail(t, ERR_SHAPE, "x has %lld elements along the axis, but y has %lld", (long long)lengths[0],
                    (long long)lengths[1]);
-    return value_of(sum_of_products(t, vectors[0], vectors[1], -1, as.dtype));
+    return value_of(sum_of_products(t, graph_map(F_CONJ, vectors[0], NULL, NULL), vectors[1], -1, as.dtype));
 }
 
 static struct value padded_vecdot(struct trace *t, const struct op *op, struct value *args) {
@@ -172,7 +172,8 @@ const struct op_row product_ops[] = {
      "Sums of products in Einstein's notation, as matrix products in an order that keeps partial results small.",
      "{\"subscripts\": \"ij,j->i\", \"operands\": [[[1, 2], [3, 4]], [1, 1]]}", .build = build_einsum,
      .padded = padded_by_builder},
-    {"vecdot", "x, y, axis: int = -1", "Dot products along the axis; the other axes broadcast.",
+    {"vecdot", "x, y, axis: int = -1",
+     "Dot products along the axis, with x conjugated; the other axes broadcast.",
      "{\"x\": [[1, 2], [3, 4]], \"y\": [1, 1]}", .build = build_vecdot, .padded = padded_vecdot},
     {"_sum_of_products", "x, y, axis: int", .build = build_sum_of_products},
     {0},

@@ -16,7 +16,7 @@ static struct value reduce(struct trace *t, enum formula formula, struct node *x
 
 static struct node *summand(struct trace *t, struct value value) {
     struct node *x = value_tensor(t, value);
-    return dtype_is_float(x->is.dtype) || x->is.dtype == DT_U64 ? x : graph_cast(x, DT_I64);
+    return dtype_is_inexact(x->is.dtype) || x->is.dtype == DT_U64 ? x : graph_cast(x, DT_I64);
 }
 
 static int64_t reduced_count(struct trace *t, const struct value *args) {

@@ -33,9 +33,11 @@ const struct op_row set_ops[] = {
      "Where each of x2 would go in the ascending vector x1, or x1[sorter]: before its equals, or with \"right\" after them.",
      "{\"x1\": [1, 2, 2, 5], \"x2\": [2, 3]}",
      "_search(x1 if sorter is None else take(x1, sorter, 0), x2, side)"},
-    {"unique_values", "x", "The distinct elements, in ascending order. Each NaN is distinct.",
+    {"unique_values", "x",
+     "The distinct elements, in ascending order; complex ones by their real parts first. Each NaN is distinct.",
      "{\"x\": [3, 1, 3, 2]}",
-     "s = sort(reshape(x, -1))\n"
+     "flat = reshape(x, -1)\n"
+     "s = flat[_complex_order(flat)] if _is_complex(x) else sort(flat)\n"
      "s[_starts_run(s)]"},
     {"unique_counts", "x", "Those, and how often each occurs.", "{\"x\": [3, 1, 3, 2]}",
      "parts = unique_all(x); parts[0], parts[3]", .outputs = "values, counts"},
@@ -44,13 +46,16 @@ const struct op_row set_ops[] = {
     {"unique_all", "x", "All of these, and the flat position where each first occurs.",
      "{\"x\": [3, 1, 3, 2]}",
      "flat = reshape(x, -1)\n"
-     "s, order = sort(flat), argsort(flat)\n"
+     "order = _complex_order(flat) if _is_complex(x) else argsort(flat)\n"
+     "s = flat[order] if _is_complex(x) else sort(flat)\n"
      "is_first = _starts_run(s)\n"
      "starts = flatnonzero(is_first)\n"
      "places = reshape(index_copy(zeros_like(order), order, cumsum(is_first) - 1), x.shape)\n"
      "s[starts], order[starts], places, diff(starts, append=len(s))",
      .outputs = "values, indices, inverse_indices, counts"},
     {"_search", "sorted, values, side: word", .build = build_search, .padded = padded_search},
+    {"_complex_order", "z",
+     .definition = "first = argsort(imag(z)); first[argsort(where(isnan(z), nan, real(z))[first])]"},
     {"_starts_run", "s", .definition = "concat([ones_like(s[:1], 'bool'), s[1:] != s[:-1]])"},
     {0},
 };

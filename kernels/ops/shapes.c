@@ -108,7 +108,7 @@ static void refuse_mixed_kinds(struct trace *t, const struct list *tensors) {
     enum dtype integer = DT_NONE, real = DT_NONE;
     for (int i = 0; i < tensors->count; i++) {
         enum dtype dtype = value_describe(t, tensors->items[i]).type.dtype;
-        if (dtype != DT_NONE && dtype != DT_BOOL) *(dtype_is_float(dtype) ? &real : &integer) = dtype;
+        if (dtype != DT_NONE && dtype != DT_BOOL) *(dtype_is_inexact(dtype) ? &real : &integer) = dtype;
     }
     if (integer != DT_NONE && real != DT_NONE)
         trace_fail(t, ERR_DTYPE, "%s and %s do not mix; convert one with astype", dtype_name(integer),

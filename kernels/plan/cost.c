@@ -27,6 +27,7 @@ static const struct {
 };
 
 enum { SLOW_ZETA_ABOVE_ONE = 400 };
+enum { LEAST_BRANCHING_COST = 8, SCALAR_SLOWDOWN = 6 }; /* of complex formulas, which then do not vectorise */
 
 /* NaN unless the plan fixes it. */
 static double constant_operand(const struct kernel *kernel, const struct instruction *map) {
@@ -36,9 +37,10 @@ static double constant_operand(const struct kernel *kernel, const struct instruc
                                         : NAN;
 }
 
-static double formula_cost(const struct kernel *kernel, const struct instruction *map, enum outlook outlook) {
+static double map_cost(const struct kernel *kernel, const struct instruction *map, enum outlook outlook) {
     enum dtype dtype = instruction_operand_dtype(kernel, map);
-    int usual = formula_table[map->formula].cost;
+    int usual = formula_cost(map->formula, dtype);
+    if (dtype_is_complex(dtype)) return usual * (usual >= LEAST_BRANCHING_COST ? SCALAR_SLOWDOWN : 2);
     int slow = dtype == DT_F32   ? slow_costs[map->formula].float32
                : dtype == DT_F64 ? slow_costs[map->formula].float64
                                  : slow_costs[map->formula].integer;
@@ -56,7 +58,7 @@ static double kernel_operations(const struct kernel *kernel, enum outlook outloo
     for (int i = 0; i < kernel->instruction_count; i++) {
         const struct instruction *instruction = &kernel->instructions[i];
         enum instruction_code code = instruction->code;
-        double each = code == DO_MAP                             ? formula_cost(kernel, instruction, outlook)
+        double each = code == DO_MAP                             ? map_cost(kernel, instruction, outlook)
                       : code == DO_SPREAD || code == DO_CONSTANT ? 0
                                                                  : 0.5;
         if (code == DO_SEARCH) each = 2 * log2((double)kernel->accesses[instruction->access].step + 1);
@@ -86,6 +88,6 @@ struct cost step_cost(const struct step *step, const struct speed *speed, enum o
     if (!step->implementation)
         each = fmax(each, kernel_operations(&step->kernel, outlook) / speed->operations);
     else if (work.flops > 0)
-        each += work.flops / speed->flops[step->call.inputs->type.dtype];
+        each += work.flops / speed->flops[dtype_part(step->call.inputs->type.dtype)];
     return step->per_request ? (struct cost){fixed, each} : (struct cost){fixed + each, 0};
 }

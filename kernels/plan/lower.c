@@ -110,19 +110,29 @@ static bool is_member(const struct lowering *l, const struct node *node) {
     return false;
 }
 
+static int emit_constant(struct lowering *l, enum dtype dtype, const char *element) {
+    enum dtype part = dtype_part(dtype);
+    struct instruction next = instruction(part == dtype ? DO_CONSTANT : DO_MAP, dtype, -1, -1);
+    if (part != dtype) {
+        next.formula = F_COMPLEX;
+        next.arg[0] = emit_constant(l, part, element);
+        next.arg[1] = emit_constant(l, part, element + dtype_size(part));
+    } else if (dtype_widened(dtype) == dtype) {
+        memcpy(&next.bits, element, dtype_size(dtype));
+    } else {
+        next.bits = float_bits((float)number_load(dtype, element).real);
+    }
+    return emit(l, next);
+}
+
 static int read_input(struct lowering *l, struct node *input) {
     struct view view = view_of(input);
     const struct node *source = view.source;
     enum dtype dtype = source->is.dtype;
     int known = find_value(l, is_member(l, source) || source->is.kind == NODE_CONSTANT ? source : input);
     if (known >= 0) return known;
-    if (source->is.kind == NODE_CONSTANT) {
-        struct instruction constant = instruction(DO_CONSTANT, dtype, -1, -1);
-        constant.bits = dtype_widened(dtype) == dtype
-                            ? source->is.bits
-                            : float_bits((float)number_load(dtype, &source->is.bits).real);
-        return note_value(l, source, emit(l, constant));
-    }
+    if (source->is.kind == NODE_CONSTANT)
+        return note_value(l, source, emit_constant(l, dtype, (const char *)source->is.element));
     bool is_iota = source->is.kind == NODE_IOTA;
     int access = add_layout_access(l, is_iota ? NULL : source, &view.shape, &view.layout, 0);
     return note_value(l, input, emit(l, instruction(is_iota ? DO_POSITION : DO_LOAD, dtype, -1, access)));
@@ -145,7 +155,7 @@ static bool keeps_precision(enum formula formula) {
 static double exact_reciprocal(struct node *divisor) {
     const struct node *constant = node_source(divisor);
     int exponent;
-    if (constant->is.kind != NODE_CONSTANT) return 0;
+    if (constant->is.kind != NODE_CONSTANT || dtype_is_complex(constant->is.dtype)) return 0;
     double value = number_load(constant->is.dtype, &constant->is.bits).real;
     return fabs(frexp(value, &exponent)) == 0.5 && abs(exponent) < 100 ? 1 / value : 0;
 }

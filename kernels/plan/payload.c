@@ -5,7 +5,7 @@
 
 /* Poison is NaN in a float, true in a bool, and out of range as an index. */
 static int padding_byte(const struct plan *plan, enum dtype dtype) {
-    return !plan->poisons_padding ? 0 : dtype_is_float(dtype) ? 0xff : dtype == DT_BOOL ? 1 : 0x7f;
+    return !plan->poisons_padding ? 0 : dtype_is_inexact(dtype) ? 0xff : dtype == DT_BOOL ? 1 : 0x7f;
 }
 
 /* Moves compact elements apart to where the padded shape has them, the last first. */
@@ -21,7 +21,9 @@ static void spread_out(char *to, const char *from, const struct tensor_type *rea
 }
 
 static bool write_elements(const struct operand *operand, struct reading as, char *out, struct error *err) {
-    if (operand->span) return span_store(operand->span, as, out, err);
+    if (operand->span)
+        return (operand->type.dtype == DT_NONE ? span_store_numbers : span_store)(operand->span, as, out,
+                                                                                  err);
     size_t bytes = tensor_type_bytes(&operand->type);
     if (!operand->bytes) return memset(out, 0, bytes), true;
     memcpy(out, operand->bytes, bytes);

@@ -84,7 +84,7 @@ static inline bool node_is_computed(const struct node *node) {
 }
 
 static inline int node_weight(const struct node *node) {
-    return node->is.kind == NODE_MAP    ? GREATER(formula_table[node->is.formula].cost, 1)
+    return node->is.kind == NODE_MAP    ? GREATER(formula_cost(node->is.formula, node->in[0]->is.dtype), 1)
            : node->is.kind == NODE_CAST ? 1
                                         : 2;
 }

@@ -58,7 +58,7 @@ static void print_instruction(struct text *out, const struct kernel *kernel, int
                 instruction->code == DO_MAP ? formula : code_names[instruction->code]);
     if (instruction->code == DO_REDUCE) text_printf(out, " %s", formula);
     if (instruction->code == DO_CONSTANT)
-        constant_print(out, dtype_widened(instruction->dtype), instruction->bits);
+        constant_print(out, dtype_widened(instruction->dtype), &instruction->bits);
     for (int i = 0; i < FORMULA_ARITY && instruction->arg[i] >= 0; i++)
         text_printf(out, " v%d", instruction->arg[i]);
     if (access && access->buffer >= 0) text_printf(out, " b%d", access->buffer);

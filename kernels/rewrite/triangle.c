@@ -91,6 +91,7 @@ static struct pattern from_steps(const struct node *node, const struct pattern *
 static struct pattern pattern_of(const struct view *view, int *visits) {
     const struct node *node = view->source;
     const struct layout *at = &view->layout;
+    if (dtype_is_complex(node->is.dtype)) return (struct pattern){UNKNOWN};
     if (node->is.kind == NODE_CONSTANT) return ramp(number_load(node->is.dtype, &node->is.bits), 0, 0);
     if (node->is.kind == NODE_IOTA)
         return exact_ramp(view, (double)at->offset, (double)at->stride[0], (double)at->stride[1]);

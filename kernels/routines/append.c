@@ -20,7 +20,8 @@ const struct routine append_routine = {"append",
                                        .arrange = arrange,
                                        place_infer_from_settings,
                                        cost,
-                                       .summarise = summarise};
+                                       .summarise = summarise,
+                                       .takes_complex = true};
 
 struct node *place_append(struct node *x, struct node *place, const struct tensor_type *whole) {
     if (!shape_count(&whole->shape)) return graph_fill(x->graph, whole->dtype, 0, &whole->shape);

@@ -17,8 +17,8 @@ static void summarise(struct text *out, const struct routine_call *call) {
     tensor_type_print(out, &call->inputs[DEPOSIT_X].type);
 }
 
-const struct routine deposit_routine = {"deposit", "x, place, then",      .arrange = arrange, infer,
-                                        cost,      .summarise = summarise};
+const struct routine deposit_routine = {"deposit", "x, place, then",       .arrange = arrange,   infer,
+                                        cost,      .summarise = summarise, .takes_complex = true};
 
 struct node *place_deposit(struct node *x, struct node *place, struct node *then) {
     if (!node_count(x)) return then;

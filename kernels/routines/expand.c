@@ -41,7 +41,7 @@ struct node *expand_positions(struct node *words, struct node *ends, int64_t len
 struct node *expand_elements(struct node *positions, struct node *source) {
     const struct node *call = positions->is.kind == NODE_OUTPUT ? positions->in[0] : NULL;
     if (!call || call->is.routine != &expand_routine || call->in[SOURCE] ||
-        source->is.per_request != positions->is.per_request)
+        dtype_is_complex(source->is.dtype) || source->is.per_request != positions->is.per_request)
         return NULL;
     return *routine_call(source->graph, &expand_routine, INPUTS(call->in[WORDS], call->in[ENDS], source),
                          SETTINGS(positions->is.shape));

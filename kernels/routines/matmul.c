@@ -26,7 +26,8 @@ static void infer(struct routine_call *call) {
 static struct work cost(const struct routine_call *call) {
     const struct argument *a = &call->inputs[0], *b = &call->inputs[1];
     struct work work = {(double)(argument_bytes(a) + argument_bytes(call->outputs)),
-                        .flops = 2 * (double)argument_count(a) * (double)argument_row_length(b)};
+                        .flops = flops_per_term(a->type.dtype) * (double)argument_count(a) *
+                                 (double)argument_row_length(b)};
     *(b->request_stride ? &work.bytes : &work.shared_bytes) += (double)argument_bytes(b);
     return work;
 }
@@ -82,7 +83,8 @@ const struct routine matmul_routine = {"matmul",
                                        cost,
                                        derivative,
                                        "_sum_of_products(a[..., None], b[:, None], 2)",
-                                       summarise};
+                                       summarise,
+                                       .takes_complex = true};
 
 struct node *matmul_of(struct node *a, struct node *b, bool allow_tf32) {
     int64_t batch = a->is.shape.dim[0], m = a->is.shape.dim[1], n = b->is.shape.dim[2];
@@ -90,7 +92,7 @@ struct node *matmul_of(struct node *a, struct node *b, bool allow_tf32) {
     if (!node_count(a) || !node_count(b)) return graph_fill(a->graph, a->is.dtype, 0, SHAPE(batch, m, n));
     if (m == 1 && n == 1) return *routine_define(a->graph, &matmul_routine, INPUTS(a, b), settings);
     /* A batch's requests fold into the left operand's rows, so a per-request column goes there, as a row. */
-    if (n == 1 && b->is.per_request && !a->is.per_request && dtype_is_float(a->is.dtype)) {
+    if (n == 1 && b->is.per_request && !a->is.per_request && dtype_is_inexact(a->is.dtype)) {
         struct node *row = matmul_of(view_move_axis(b, 2, 1), view_move_axis(a, 2, 1), allow_tf32);
         return view_reshape(row, SHAPE(batch, m, 1));
     }

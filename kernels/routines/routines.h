@@ -11,6 +11,11 @@ extern const struct routine matmul_routine;
 
 enum linear_activation { LINEAR_PLAIN, LINEAR_RELU, LINEAR_GELU /* in its tanh form */ };
 
+/* A multiplication and an addition, in operations on reals. */
+static inline double flops_per_term(enum dtype dtype) {
+    return dtype_is_complex(dtype) ? 8 : 2;
+}
+
 /* [batch, m, k] by [batch, k, n], of one dtype. */
 struct node *matmul_of(struct node *a, struct node *b, bool allow_tf32);
 

@@ -53,6 +53,9 @@ static struct node *fused_scan(struct node *lines) {
 }
 
 struct node *scan_along(struct node *x, int axis, struct node *segments) {
+    if (dtype_is_complex(x->is.dtype))
+        return graph_map(F_COMPLEX, scan_along(graph_map(F_REAL, x, NULL, NULL), axis, segments),
+                         scan_along(graph_map(F_IMAG, x, NULL, NULL), axis, segments), NULL);
     if (x->is.shape.dim[axis] == 1 || !node_count(x)) return graph_cast(x, dtype_of_sums(x->is.dtype));
     struct node *lines = view_around(x, axis);
     struct node *sums =

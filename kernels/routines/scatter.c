@@ -57,9 +57,18 @@ const struct routine scatter_routine = {"scatter",
                                         derivative,
                                         "_scatter_by_sorting(x, indices, values, adds)"};
 
+static struct node *scatter_part(enum formula part, struct node *x, int axis, struct node *indices,
+                                 struct node *values, enum scattering how) {
+    return scatter_along(graph_map(part, x, NULL, NULL), axis, indices, graph_map(part, values, NULL, NULL),
+                         how);
+}
+
 struct node *scatter_along(struct node *x, int axis, struct node *indices, struct node *values,
                            enum scattering how) {
     if (!node_count(values)) return x;
+    if (dtype_is_complex(x->is.dtype))
+        return graph_map(F_COMPLEX, scatter_part(F_REAL, x, axis, indices, values, how),
+                         scatter_part(F_IMAG, x, axis, indices, values, how), NULL);
     indices = graph_cast(indices, x->is.shape.dim[axis] <= UINT32_MAX ? DT_U32 : DT_U64);
     struct inputs inputs = INPUTS(view_around(x, axis), indices, view_around(values, axis));
     return view_reshape(*routine_call(x->graph, &scatter_routine, inputs, SETTINGS(*SHAPE(how))),

@@ -260,7 +260,7 @@ static void offer_patch(struct trace *t, struct value x, const struct change *ch
 static struct value read_assigned(struct trace *t, struct value value, struct value x, bool is_operand) {
     enum dtype dtype = x.node->is.dtype;
     bool is_cast =
-        dtype == DT_BOOL || (!dtype_is_float(dtype) && value_describe(t, value).kind == NUMBER_REAL);
+        dtype == DT_BOOL || (!dtype_is_inexact(dtype) && value_describe(t, value).kind == NUMBER_REAL);
     return value_like(t,
                       is_operand ? value_beside(t, value, x)
                       : is_cast  ? value_at_full_width(t, value)

@@ -13,6 +13,8 @@ struct value builtin_truth(struct machine *m, struct value value) {
     if (value.kind == VALUE_LIST || (value.kind < VALUE_SCALAR && !value_is(value, FORM_RANGE)))
         return value_from_number(t, number_from_bool(truth));
     const struct survey *survey = t->request->survey;
+    if (value.kind >= VALUE_SCALAR && value_is_complex(t, value))
+        value = CALL(t, "not_equal", value, value_from_int(t, 0));
     struct value pair[] = {value.kind == VALUE_OBJECT
                                ? sequence_length(m, value)
                                : cut_for_number(m, value, "a condition",

@@ -117,18 +117,21 @@ static struct value check_argument(struct trace *t, const struct parameter *para
 
 static bool is_whole(struct trace *t, struct value value) {
     struct description is = value_describe(t, value);
-    return is.type.dtype == DT_NONE ? is.kind == NUMBER_WHOLE : !dtype_is_float(is.type.dtype);
+    return is.type.dtype == DT_NONE ? is.kind == NUMBER_WHOLE : !dtype_is_inexact(is.type.dtype);
 }
 
 /* Returns the dtype of the result, or DT_NONE if the op has no float operands. */
 static enum dtype widen_floats(struct trace *t, const struct op *op, struct value *args) {
     struct value floats[op->parameter_count];
     int positions[op->parameter_count], count = 0;
-    for (int i = 0; i < op->parameter_count; i++)
-        if (op->parameters[i].type == PARAMETER_FLOAT && args[i].kind != VALUE_NONE) {
-            positions[count] = i;
-            floats[count++] = args[i];
-        }
+    for (int i = 0; i < op->parameter_count; i++) {
+        enum parameter_type type = op->parameters[i].type;
+        if ((type != PARAMETER_FLOAT && type != PARAMETER_INEXACT) || args[i].kind == VALUE_NONE) continue;
+        if (type == PARAMETER_FLOAT && value_is_complex(t, args[i]))
+            graph_refuse_complex(value_tensor(t, args[i]));
+        positions[count] = i;
+        floats[count++] = args[i];
+    }
     if (!count) return DT_NONE;
     struct reading as = value_common_float(t, floats, count);
     enum dtype wide = dtype_widened(as.dtype);
@@ -138,6 +141,12 @@ static enum dtype widen_floats(struct trace *t, const struct op *op, struct valu
     if (!op->row.like_first) return as.dtype;
     enum dtype first = value_read(t, floats[0], as)->is.dtype;
     return dtype_is_float(first) ? first : t->default_float;
+}
+
+/* The result has the dtype's precision, but may be real where that is complex, or the reverse. */
+static struct value rounded_to(struct trace *t, struct value result, enum dtype dtype) {
+    dtype = value_is_complex(t, result) ? dtype_complex(dtype) : dtype_part(dtype);
+    return value_like(t, graph_cast(value_tensor(t, result), dtype), result);
 }
 
 /* Gives the result a node of its own, from which grad goes straight to the first operand. */
@@ -220,7 +229,7 @@ static struct value run_op(struct trace *t, const struct op *op, struct value *a
     enum dtype rounded = widen_floats(t, op, args);
     struct value result = op->row.build ? build(t, op, args) : trace_definition(t, op, args, NULL);
     if (op->row.gradient) result = note_shortcut(t, op, args, result);
-    if (rounded != DT_NONE) return value_like(t, graph_cast(value_tensor(t, result), rounded), result);
+    if (rounded != DT_NONE) return rounded_to(t, result, rounded);
     if (op->output_count > 1) {
         result = value_from_items(t, result.list->items, result.list->count);
         result.list->from = op;
@@ -234,7 +243,7 @@ static size_t widest_float(struct trace *t, const struct value *values, int coun
     for (const struct value *value = values; value < values + count; value++) {
         enum dtype dtype = value->kind == VALUE_TENSOR ? value_describe(t, *value).type.dtype : DT_BOOL;
         size_t size = value->kind == VALUE_LIST ? widest_float(t, value->list->items, value->list->count)
-                      : dtype_is_float(dtype)   ? dtype_size(dtype)
+                      : dtype_is_inexact(dtype) ? dtype_size(dtype_part(dtype))
                                                 : 0;
         widest = GREATER(widest, size);
     }

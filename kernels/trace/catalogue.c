@@ -84,6 +84,9 @@ static const char *formula_example(enum formula formula) {
     const struct formula_info *info = &formula_table[formula];
     bool unary = !strchr(info->operands, ',');
     if (formula == F_WHERE) return "{\"condition\": [true, false], \"x\": [1, 2], \"y\": 0}";
+    if (formula == F_COMPLEX) return "{\"real\": [1, 0], \"imag\": [2, -1]}";
+    if (formula >= F_REAL && formula <= F_ANGLE)
+        return "{\"x\": {\"dtype\": \"complex64\", \"data\": [[1, 1], [0, -2]]}}";
     if (formula == F_ZETA) return "{\"x\": [2, 3], \"q\": [1, 0.5]}";
     if (formula == F_ACOSH) return "{\"x\": [1, 2]}";
     if (formula == F_ATANH) return "{\"x\": [0, 0.5]}";

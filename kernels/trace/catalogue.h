@@ -17,6 +17,7 @@ typedef struct value padding_rule(struct trace *t, const struct op *op, struct v
 #define PARAMETER_TYPES(X) /* id, annotation in a signature, name in /v1/ops */ \
     X(TENSOR, "", "tensor")                                                     \
     X(FLOAT, "float", "tensor")                                                 \
+    X(INEXACT, "inexact", "tensor")                                             \
     X(TENSORS, "tensors", "list of tensors")                                    \
     X(NUMBER, "number", "number")                                               \
     X(INT, "int", "integer")                                                    \
@@ -32,7 +33,8 @@ enum parameter_type { PARAMETER_TYPES(AS_PARAMETER_ID) PARAMETER_TYPE_COUNT };
 struct op_row {
     const char *name;
     /* As in Python. The `float` operands are promoted to one float dtype and widened to at least float32,
-     * and the result is rounded back to that dtype, or with `like_first` to the first operand's. */
+     * and the result is rounded back to that dtype, or with `like_first` to the first operand's. Those marked
+     * `inexact` may also be complex, and so may the result. */
     const char *signature;
     const char *summary;
     const char *example; /* a request body */

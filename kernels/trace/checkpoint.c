@@ -78,6 +78,7 @@ static void save_value(struct saving *s, struct value value, bool is_target) {
         if (is_carried) return put(s, operands + carry(s, value));
         put(s, (int)value.scalar->number.kind);
         checkpoint_put(s, &value.scalar->number.whole, sizeof value.scalar->number.whole);
+        checkpoint_put(s, &value.scalar->number.imaginary, sizeof value.scalar->number.imaginary);
         return checkpoint_put(s, &value.scalar->number.real, sizeof value.scalar->number.real);
     case VALUE_SLICE:
     case VALUE_OBJECT:
@@ -200,8 +201,10 @@ static struct value restore_value(struct restoring *r) {
     case VALUE_SCALAR:
         number.kind = (enum number_kind)get(r);
         get_bytes(r, &number.whole, sizeof number.whole);
+        get_bytes(r, &number.imaginary, sizeof number.imaginary);
         get_bytes(r, &number.real, sizeof number.real);
-        number.integral = number.kind != NUMBER_REAL || number_from_real(number.real).integral;
+        number.integral = number.kind < NUMBER_REAL ||
+                          (number.kind == NUMBER_REAL && number_from_real(number.real).integral);
         return value_from_number(t, number);
     case VALUE_SLICE:
     case VALUE_OBJECT:

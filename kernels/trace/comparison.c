@@ -3,13 +3,13 @@
 #include "kernels/trace/trace.h"
 
 static bool is_integer(enum dtype dtype) {
-    return dtype != DT_NONE && !dtype_is_float(dtype);
+    return dtype != DT_NONE && !dtype_is_inexact(dtype);
 }
 
 bool comparison_is_ranged(struct trace *t, struct value integers, struct value numbers) {
     struct description given = value_describe(t, numbers);
     return is_integer(value_describe(t, integers).type.dtype) && given.type.dtype == DT_NONE &&
-           given.kind != NUMBER_BOOL;
+           (given.kind == NUMBER_WHOLE || given.kind == NUMBER_REAL);
 }
 
 void comparison_range(struct trace *t, struct value numbers, enum dtype dtype, unsigned relations,
@@ -48,10 +48,10 @@ struct node *comparison_by_range(struct trace *t, enum formula formula, const st
 /* Beside a float, integers are compared in one that holds them, as far as any does. */
 struct reading comparison_reading(struct trace *t, const struct value *args) {
     struct reading as = value_common(t, args, 2);
-    for (int i = 0; i < 2 && dtype_is_float(as.dtype); i++) {
+    for (int i = 0; i < 2 && dtype_is_inexact(as.dtype); i++) {
         enum dtype own = value_describe(t, args[i]).type.dtype;
-        if (is_integer(own) && dtype_size(own) >= dtype_size(as.dtype))
-            as.dtype = dtype_size(own) > 2 ? DT_F64 : DT_F32;
+        if (is_integer(own) && dtype_size(own) >= dtype_size(dtype_part(as.dtype)))
+            as.dtype = dtype_promote(as.dtype, dtype_size(own) > 2 ? DT_F64 : DT_F32);
     }
     return as;
 }

@@ -128,6 +128,7 @@ struct value cut_for_number(struct machine *m, struct value value, const char *w
     if (shape_count(&shape) != 1)
         trace_fail(t, ERR_ARGUMENT, "%s must have one element, not shape %s; reduce it, as with any or all",
                    what, SHAPE_TEXT(&shape));
+    if (value_is_complex(t, value)) trace_fail(t, ERR_DTYPE, "%s cannot be complex; " COMPLEX_ADVICE, what);
     if (value.kind == VALUE_SCALAR) return value;
     if (value.kind == VALUE_LIST) return cut_for_number(m, value.list->items[0], what, guess);
     if (value.kind == VALUE_DATA) return element_of(t, value.operand);
@@ -155,7 +156,7 @@ static struct value shown(struct trace *t, struct value value) {
     if (value.kind == VALUE_LIST && value.list->is_tuple)
         trace_fail(t, ERR_ARGUMENT, "a tuple cannot be yielded; give each item a name");
     if (value.uncounted) trace_await_counts(t);
-    return value.kind == VALUE_SCALAR ? value : value_as_tensor(t, value);
+    return value.kind == VALUE_SCALAR && !value_is_complex(t, value) ? value : value_as_tensor(t, value);
 }
 
 void cut_for_yield(struct machine *m) {

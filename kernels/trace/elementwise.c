@@ -1,6 +1,7 @@
 /* Applying a formula: to scalars on the host, or with promotion and broadcasting to tensors. */
 #include "kernels/trace/trace.h"
 
+#include <math.h>
 #include <string.h>
 
 static struct reading operand_reading(struct trace *t, enum typing typing, const struct value *args,
@@ -8,6 +9,8 @@ static struct reading operand_reading(struct trace *t, enum typing typing, const
     if (typing == TYPING_LOGIC) return (struct reading){DT_BOOL};
     if (typing == TYPING_WORD) return (struct reading){DT_U64};
     if (typing == TYPING_FLOAT) return value_common_float(t, args, count);
+    if (typing == TYPING_PAIR)
+        return (struct reading){dtype_widened(value_common_float(t, args, count).dtype)};
     struct reading as = typing == TYPING_SELECT ? value_common(t, args + 1, 2) : value_common(t, args, count);
     if ((typing == TYPING_COUNTING || typing == TYPING_INTEGER) && as.dtype == DT_BOOL) as.dtype = DT_I8;
     if (typing == TYPING_NO_BOOL && as.dtype == DT_BOOL)
@@ -22,9 +25,10 @@ static struct reading operand_reading(struct trace *t, enum typing typing, const
 /* Literals reach kernels as data, so a compiler cannot see the few that allow a cheaper formula. */
 static bool is_literal(struct value value, double number) {
     const struct node *source = value.kind == VALUE_TENSOR ? node_source(value.node) : NULL;
-    if (source && source->is.kind == NODE_CONSTANT)
-        return number_load(source->is.dtype, &source->is.bits).real == number;
-    return value.kind == VALUE_SCALAR && value.scalar->cell < 0 && value.scalar->number.real == number;
+    struct number known = number_from_real(NAN);
+    if (source && source->is.kind == NODE_CONSTANT) known = number_load(source->is.dtype, source->is.element);
+    if (value.kind == VALUE_SCALAR && value.scalar->cell < 0) known = value.scalar->number;
+    return known.real == number && known.imaginary == 0;
 }
 
 static struct node *power(struct trace *t, struct node *base, struct node *exponent, struct value given,

@@ -56,7 +56,7 @@ static bool is_on_host(const struct trace *t, const struct slot *slot, struct pa
 /* Looks before any guard is added. What a reduction reads must not depend on the padding, since the pieces of
  * a program have to agree on where it stops. */
 static bool is_foreseeable(const struct trace *t, const struct node *x, struct path_taken path, int *visits) {
-    if (++*visits > MOST_VISITS) return false;
+    if (++*visits > MOST_VISITS || dtype_is_complex(x->is.dtype)) return false;
     switch (x->is.kind) {
     case NODE_CONSTANT:
     case NODE_LITERAL:

@@ -162,7 +162,7 @@ static void settle_floats(struct trace *t, struct outputs *outputs) {
     for (struct value *value = outputs->values; value < outputs->values + outputs->count; value++) {
         if (!is_untyped(*value)) continue;
         struct reading as = value_common(t, value, 1);
-        if (dtype_is_float(as.dtype)) *value = value_like(t, value_read(t, *value, as), *value);
+        if (dtype_is_inexact(as.dtype)) *value = value_like(t, value_read(t, *value, as), *value);
     }
 }
 

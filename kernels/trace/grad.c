@@ -214,14 +214,22 @@ static void backward_mark(struct backward *b, int last) {
     for (int id = b->first; id <= last; id++) {
         const struct node *node = b->t->graph.nodes.items[id];
         struct notes *notes = notes_on(b, node);
-        for (int i = 0;
-             i < node->input_count && (node->is.kind == NODE_CALL || dtype_is_float(node->is.dtype)); i++)
+        bool passes = node->is.kind == NODE_CALL || dtype_is_float(node->is.dtype) ||
+                      (dtype_is_complex(node->is.dtype) && node->is.formula != F_STOP_GRADIENT);
+        for (int i = 0; passes && i < node->input_count; i++)
             notes->reads_target |= wants_gradient(b, node->in[i]);
         notes->leads_to_target |= notes->reads_target;
     }
 }
 
 static void backward_run(struct backward *b, int last);
+
+static void refuse_complex_inputs(struct backward *b, const struct node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (wants_gradient(b, node->in[i]) && dtype_is_complex(node->in[i]->is.dtype))
+            trace_fail(b->t, ERR_UNSUPPORTED, "cannot pass through complex numbers, as on line %d",
+                       node->at.line);
+}
 
 /* Traces the definition on copies of the inputs, and goes back through that. */
 static void through_definition(struct trace *t, const struct node *call, const struct flow *outputs,
@@ -262,6 +270,7 @@ static void through_call(struct backward *b, const struct node *call) {
         reached |= outputs[i].gradient != NULL;
     }
     if (!reached) return;
+    refuse_complex_inputs(b, call);
     for (int i = 0; i < input_count; i++) wanted[i] = wants_gradient(b, call->in[i]);
     if (call->is.routine->derivative) call->is.routine->derivative(call, outputs, wanted, inputs);
     bool answered = false;
@@ -295,6 +304,7 @@ static void backward_run(struct backward *b, int last) {
         const struct notes *notes = notes_on(b, node);
         b->is_selection = node->is.kind == NODE_CALL || (notes->flow.used && notes->is_selection) ||
                           (notes->reads_target && selects(node));
+        if (notes->flow.gradient) refuse_complex_inputs(b, node);
         if (notes->reads_target && node->is.kind == NODE_CALL)
             through_call(b, node);
         else if (notes->reads_target && notes->flow.gradient && notes->shortcut && notes->shortcut->rule)
@@ -317,7 +327,7 @@ static int target_nodes(struct trace *t, struct value target, struct node **node
     int count = 0;
     const struct reading_node *reading = target.kind == VALUE_DATA ? t->readings[target.operand] : NULL;
     for (; reading; reading = reading->next)
-        if (dtype_is_float(reading->as.dtype) && !reading->as.end) nodes[count++] = reading->node;
+        if (dtype_is_inexact(reading->as.dtype) && !reading->as.end) nodes[count++] = reading->node;
     if (count) return count;
     if (target.kind != VALUE_TENSOR && target.kind != VALUE_DATA)
         trace_fail(t, ERR_ARGUMENT, "each argument after the loss must name a tensor, not %s",
@@ -326,6 +336,8 @@ static int target_nodes(struct trace *t, struct value target, struct node **node
     if (!grad_may_target(nodes[0]))
         trace_fail(t, ERR_ARGUMENT,
                    "each argument after the loss must be a name; assign the expression to one first");
+    if (dtype_is_complex(nodes[0]->is.dtype))
+        trace_fail(t, ERR_UNSUPPORTED, "complex numbers have no gradients; use their parts as two tensors");
     if (!dtype_is_float(nodes[0]->is.dtype))
         trace_fail(t, ERR_DTYPE, "only floats have gradients, not %s", dtype_name(nodes[0]->is.dtype));
     return 1;

@@ -49,8 +49,9 @@ struct value trace_scatter(struct trace *t, struct value x, int axis, struct val
     struct node *at = value_cut(indices.node, &(struct extents){1, {slices.axis[axis]}}),
                 *changes = value_cut(values.node, &slices);
     if (slices.axis[axis].length && how == SCATTER_ADD) {
-        struct number zero =
-            dtype_is_float(changes->is.dtype) ? number_from_real(-0.0) : number_from_whole(0);
+        struct number zero = dtype_is_complex(changes->is.dtype) ? number_from_complex(-0.0, -0.0)
+                             : dtype_is_float(changes->is.dtype) ? number_from_real(-0.0)
+                                                                 : number_from_whole(0);
         changes = extents_fill(t, changes, &slices, 1U << axis,
                                graph_number(&t->graph, zero, (struct reading){changes->is.dtype}));
     } else if (slices.axis[axis].length) {

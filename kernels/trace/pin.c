@@ -6,6 +6,7 @@
 static int pin_numbers(struct trace *t, struct value value, struct number *numbers, int most, int depth) {
     if (!most) return -1;
     if (value.kind == VALUE_SCALAR) {
+        if (value_is_complex(t, value)) graph_refuse_complex(value_tensor(t, value));
         scalar_pin(t, value.scalar);
         *numbers = value.scalar->number;
         return 1;

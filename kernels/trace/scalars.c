@@ -38,6 +38,7 @@ static struct scalar *add_cell(struct trace *t, struct cell cell) {
     }
     if (cell.kind == CELL_CONSTANT) {
         wanted.key[1] = cell.number.kind;
+        memcpy(&wanted.key[2], &cell.number.imaginary, sizeof cell.number.imaginary);
         memcpy(&wanted.key[4], &cell.number.whole, sizeof cell.number.whole);
         memcpy(&wanted.key[6], &cell.number.real, sizeof cell.number.real);
     }
@@ -92,7 +93,7 @@ struct value scalar_apply(struct trace *t, enum formula formula, const struct va
         all_fixed &= is_fixed(args[i]);
     }
     /* The exponent's sign decides whether a power of whole numbers is whole. */
-    if (formula == F_POW && numbers[0].kind != NUMBER_REAL && numbers[1].kind != NUMBER_REAL)
+    if (formula == F_POW && numbers[0].kind < NUMBER_REAL && numbers[1].kind < NUMBER_REAL)
         scalar_decide(t, args[1], F_LESS, value_from_int(t, 0));
     if (all_fixed && !formula_apply(formula, numbers, count, &result, t->graph.attempt.err))
         attempt_rethrow(&t->graph.attempt);

@@ -33,7 +33,7 @@ static struct dependence *spread(struct trace *t, const struct dependence *own) 
     struct dependence *read = TRACE_ARRAY(t, t->graph.nodes.count, struct dependence);
     for (int id = 0; id < t->graph.nodes.count; id++) {
         const struct node *node = t->graph.nodes.items[id];
-        bool passes = node->is.kind == NODE_CALL || dtype_is_float(node->is.dtype);
+        bool passes = node->is.kind == NODE_CALL || dtype_is_inexact(node->is.dtype);
         if (node->is.kind == NODE_MAP && node->is.formula == F_STOP_GRADIENT) passes = false;
         for (int i = 0; passes && i < node->input_count; i++) {
             int input = node->in[i] ? node->in[i]->id : id;

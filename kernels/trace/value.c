@@ -121,6 +121,11 @@ struct description value_describe(struct trace *t, struct value value) {
     return description;
 }
 
+bool value_is_complex(struct trace *t, struct value value) {
+    struct description is = value_describe(t, value);
+    return is.type.dtype == DT_NONE ? is.kind == NUMBER_COMPLEX : dtype_is_complex(is.type.dtype);
+}
+
 struct reading value_common(struct trace *t, const struct value *values, int count) {
     enum dtype typed = DT_NONE;
     enum number_kind kind = NUMBER_BOOL;
@@ -131,15 +136,18 @@ struct reading value_common(struct trace *t, const struct value *values, int cou
         if (one.type.dtype == DT_NONE) kind = GREATER(kind, one.kind);
         all_counts &= !one.type.shape.rank || (values[i].kind == VALUE_LIST && values[i].list->is_shape);
     }
+    if (kind == NUMBER_COMPLEX)
+        return (struct reading){
+            dtype_complex(typed != DT_NONE && dtype_is_inexact(typed) ? typed : t->default_float)};
     if (typed == DT_NONE && kind == NUMBER_WHOLE && all_counts) return (struct reading){DT_I64};
     if (typed == DT_NONE) return (struct reading){kind == NUMBER_BOOL ? DT_BOOL : t->default_float, true};
-    if (kind == NUMBER_REAL && !dtype_is_float(typed)) return (struct reading){t->default_float};
+    if (kind == NUMBER_REAL && !dtype_is_inexact(typed)) return (struct reading){t->default_float};
     return (struct reading){kind == NUMBER_WHOLE && typed == DT_BOOL ? DT_I64 : typed};
 }
 
 struct reading value_common_float(struct trace *t, const struct value *values, int count) {
     struct reading as = value_common(t, values, count);
-    return dtype_is_float(as.dtype) ? as : (struct reading){t->default_float};
+    return dtype_is_inexact(as.dtype) ? as : (struct reading){t->default_float};
 }
 
 static bool same_elements(struct reading a, struct reading b) {
@@ -190,9 +198,9 @@ static struct node *read_list(struct trace *t, struct value value, struct readin
     as.by_default &= list->description.kind == NUMBER_WHOLE;
     if (!shape_count(&type.shape)) return graph_fill(&t->graph, as.dtype, 0, &type.shape);
     if (list->literal && shape_count(&type.shape) == 1) {
-        uint64_t bits = 0;
-        store_literal(t, value, as, (char *)&bits);
-        return graph_fill(&t->graph, as.dtype, bits, &type.shape);
+        char element[WIDEST_ELEMENT];
+        store_literal(t, value, as, element);
+        return graph_fill_with(&t->graph, as.dtype, element, &type.shape);
     }
     if (list->literal) {
         t->literal_bytes += tensor_type_bytes(&type);
@@ -246,8 +254,11 @@ struct node *value_tensor(struct trace *t, struct value value) {
 }
 
 struct node *value_at_full_width(struct trace *t, struct value value) {
+    enum number_kind kind = value_describe(t, value).kind;
     return value_read(t, value,
-                      (struct reading){value_describe(t, value).kind == NUMBER_BOOL ? DT_BOOL : DT_F64});
+                      (struct reading){kind == NUMBER_BOOL      ? DT_BOOL
+                                       : kind == NUMBER_COMPLEX ? DT_C128
+                                                                : DT_F64});
 }
 
 struct node *value_truth(struct trace *t, struct value value) {
@@ -263,6 +274,8 @@ struct node *value_integers(struct trace *t, struct value value, enum dtype dtyp
     if (description.type.dtype == DT_NONE ? description.kind == NUMBER_BOOL
                                           : description.type.dtype == DT_BOOL)
         trace_fail(t, ERR_DTYPE, "%s must be integers, not bools", what);
+    if (value_is_complex(t, value))
+        trace_fail(t, ERR_DTYPE, "%s must be integers, not complex numbers", what);
     struct node *given = value_read(t, value, (struct reading){dtype, .wraps = dtype == DT_U64});
     struct extents extents = value_extents(t, value);
     given = extents_clear(t, given, &extents, ALL_AXES);

@@ -14,11 +14,12 @@ struct value value_from_extents(struct trace *t, const struct extents *extents);
 const char *value_kind_name(struct value value);
 
 struct description value_describe(struct trace *t, struct value value);
+bool value_is_complex(struct trace *t, struct value value);
 
 /* The dtype in which these operands combine. */
 struct reading value_common(struct trace *t, const struct value *values, int count);
 
-/* The same, where the op needs a float. */
+/* The same, where the op needs a float or a complex number. */
 struct reading value_common_float(struct trace *t, const struct value *values, int count);
 
 /* The start of x, as far as those capacities go. They may be NULL. */
@@ -38,7 +39,7 @@ struct node *value_tensor(struct trace *t, struct value value);
 /* In its own dtype, which untyped data takes from the operand that it combines with. */
 struct node *value_beside(struct trace *t, struct value value, struct value other);
 
-/* Reads untyped numbers as float64, for conditions and casts. */
+/* Reads untyped numbers as float64 or complex128, for conditions and casts. */
 struct node *value_at_full_width(struct trace *t, struct value value);
 
 /* As bool: whether each element is non-zero. */

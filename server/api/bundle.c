@@ -15,7 +15,7 @@ enum { JSON_BYTES_PER_TENSOR = 80 }; /* near the most */
 static double json_elements(const struct bundle *bundle) {
     double elements = 0;
     for (size_t i = 0; i < bundle->count; i++)
-        elements += bundle->items[i].with_data ? (double)json_tensor_weight(&bundle->items[i].type.shape) : 0;
+        elements += bundle->items[i].with_data ? (double)json_tensor_weight(&bundle->items[i].type) : 0;
     return elements;
 }
 
@@ -47,6 +47,11 @@ bool bundle_check(struct request *req, const struct bundle *bundle) {
             return error_set(&req->err, ERR_NOT_ACCEPTABLE,
                              "csv holds up to two axes, but '%.80s' has shape %s; reshape it, or ask for npy",
                              bundle->items[i].name, SHAPE_TEXT(&bundle->items[i].type.shape));
+        if (format == FORMAT_CSV && dtype_is_complex(bundle->items[i].type.dtype))
+            return error_set(&req->err, ERR_NOT_ACCEPTABLE,
+                             "csv holds no complex numbers, which '%.80s' is; " COMPLEX_ADVICE
+                             ", or ask for npy",
+                             bundle->items[i].name);
         if ((format == FORMAT_NPY || format == FORMAT_NPZ) && !dtype_table[bundle->items[i].type.dtype].npy)
             return error_set(
                 &req->err, ERR_NOT_ACCEPTABLE,
@@ -115,7 +120,7 @@ static bool reply_in_binary(struct request *req, unsigned status, const struct b
     size_t count = 0, offset = 0;
     if (!items || !entries) return true;
     /* Wider data comes first, so that every tensor is aligned. The header keeps the bundle's order. */
-    for (size_t width = 8; width; width /= 2) {
+    for (size_t width = WIDEST_ELEMENT; width; width /= 2) {
         struct safetensors_entry *entry = entries;
         for (const struct shown_tensor *item = bundle->items; item < bundle->items + bundle->count; item++) {
             if (item->with_data && dtype_size(item->type.dtype) == width) {

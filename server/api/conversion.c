@@ -45,10 +45,19 @@ static bool check_piece(enum dtype to, const char *in, enum dtype from, size_t c
     return true;
 }
 
+bool conversion_check(enum dtype to, enum dtype from, struct error *err) {
+    return dtype_is_complex(to) || !dtype_is_complex(from) ||
+           error_set(err, ERR_DTYPE, "complex numbers cannot become %s; " COMPLEX_ADVICE, dtype_name(to));
+}
+
 bool convert_elements(char *out, enum dtype to, const char *in, enum dtype from, size_t count,
                       struct error *err) {
-    for (size_t done = holds_all(to, from) ? count : 0; done < count; done += PIECE)
-        if (!check_piece(to, in + done * dtype_size(from), from, LESSER(count - done, PIECE), err))
+    enum dtype part = dtype_part(from);
+    size_t parts = count * dtype_part_count(from);
+    if (!conversion_check(to, from, err)) return false;
+    for (size_t done = holds_all(dtype_part(to), part) ? parts : 0; done < parts; done += PIECE)
+        if (!check_piece(dtype_part(to), in + done * dtype_size(part), part, LESSER(parts - done, PIECE),
+                         err))
             return false;
     cpu_convert(out, to, in, from, count);
     return true;

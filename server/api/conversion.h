@@ -5,6 +5,9 @@
 #include "proto/dtype.h"
 #include "proto/float8.h"
 
+/* Whether any elements could be converted. */
+bool conversion_check(enum dtype to, enum dtype from, struct error *err);
+
 /* Fails with ERR_ARGUMENT, and names the first element that `to` cannot hold. */
 bool convert_elements(char *out, enum dtype to, const char *in, enum dtype from, size_t count,
                       struct error *err);

@@ -21,7 +21,7 @@ static bool flush(struct intake *in, struct error *err) {
     enum dtype from = entry->type.dtype, to = binding->tensor->type.dtype;
     size_t count = in->filled / dtype_size(from), first = in->taken / dtype_size(from);
     char *sent = in->block.bytes, *stored = entry->float8 || from != to ? in->block.converted : sent;
-    if (in->big_endian) npy_swap_bytes(sent, count, dtype_size(from));
+    if (in->big_endian) npy_swap_bytes(sent, count, from);
     for (size_t i = 0; from == DT_BOOL && i < count; i++) sent[i] = (char)(sent[i] != 0);
     if (stored != sent && !convert(in, to, count, err)) return error_prefix(err, binding->name), false;
     in->taken += in->filled;

@@ -76,7 +76,7 @@ static bool unpack_piece(void *context, char *piece, size_t length, struct error
     const struct tensor_type *type = &u->header->type;
     size_t size = dtype_size(type->dtype), count = length / size;
     (void)err;
-    if (u->header->big_endian) npy_swap_bytes(piece, count, size);
+    if (u->header->big_endian) npy_swap_bytes(piece, count, type->dtype);
     if (u->header->fortran_order)
         for (size_t i = 0; i < count; i++)
             memcpy(u->elements + row_major_place(&type->shape, u->done + i) * size, piece + i * size, size);

@@ -2,6 +2,7 @@
  * and its plans are in the engine's like any other's. */
 #include "server/api/stored_programs.h"
 
+#include "proto/json_tensor.h"
 #include "server/api/handlers.h"
 
 #include <string.h>
@@ -123,7 +124,11 @@ bool stored_program_match_inputs(struct execution *x) {
         if (!value) return refuse_undeclared(x, input, declarations);
         if (!declaration_read(&x->stored_json->document, value, &declared[i], err)) return false;
         input->declared = &declared[i];
-        if (!input->stored && input->operand.type.dtype == DT_NONE)
+        bool is_untyped = !input->stored && input->operand.type.dtype == DT_NONE;
+        if (is_untyped && input->operand.span && dtype_is_complex(declared[i].dtype) &&
+            !json_shape_of_pairs(&input->operand.type.shape, err))
+            return error_prefix(err, input->name), false;
+        if (is_untyped)
             input->operand.type.dtype = declared[i].dtype == DT_NONE && !input->operand.span
                                             ? default_float_of(x->source.in_doubles)
                                             : declared[i].dtype;

@@ -153,7 +153,9 @@ static size_t least_memory(const struct request *req, const struct upload *up) {
                     : req->name                    ? MAX_JSON_STRUCTURE
                                                    : MAX_BUNDLE_STRUCTURE;
     size_t data = length - LESSER(length, header);
-    return up->as == DT_NONE ? data : data / sizeof(double) * dtype_size(up->as);
+    return up->as == DT_NONE
+               ? data
+               : data / (dtype_is_complex(up->as) ? WIDEST_ELEMENT : sizeof(double)) * dtype_size(up->as);
 }
 
 bool check_upload(struct request *req) {

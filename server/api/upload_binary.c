@@ -1,4 +1,5 @@
 /* An upload of raw bytes, npy, safetensors or npz. Its elements go through the intake. */
+#include "server/api/conversion.h"
 #include "server/api/upload.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ static bool want_tensor(struct request *req, struct upload *up, size_t nth,
             "float16 or float32",
             sent->name, float8_code(sent->float8));
     enum dtype stored = sent->float8 ? up->as : upload_stored_dtype(req, up, sent->type.dtype);
+    if (!conversion_check(stored, sent->type.dtype, &req->err)) return false;
     if (sent->float8 || stored != sent->type.dtype)
         demand->growth = GREATER(demand->growth, CEIL_DIV(dtype_size(stored), dtype_size(sent->type.dtype)));
     demand->largest_tensor = GREATER(demand->largest_tensor, tensor_type_bytes(&sent->type));
@@ -39,7 +41,7 @@ static bool want_array(struct request *req, struct upload *up, size_t nth, const
 }
 
 static bool make_block(struct request *req, struct intake_block *block, struct demand demand) {
-    block->size = LESSER(ROUND_UP(demand.largest_tensor, 8), INTAKE_BLOCK);
+    block->size = LESSER(ROUND_UP(demand.largest_tensor, WIDEST_ELEMENT), INTAKE_BLOCK);
     if (!request_charge(req, block->size * (1 + demand.growth)) ||
         !(block->bytes = request_array(req, block->size, 1 + demand.growth)))
         return false;

@@ -20,6 +20,9 @@ bool upload_read_csv(struct request *req) {
     struct csv_options options = {
         {upload_stored_dtype(req, up, up->dtype)}, .meter = request_meter(req), goes_on, req};
     if (options.as.dtype == DT_NONE) options.as = (struct reading){upload_default_float(req), true};
+    if (dtype_is_complex(options.as.dtype))
+        return !error_set(&req->err, ERR_DTYPE,
+                          "csv holds no complex numbers; upload their parts, and join them with complex");
     if (!read_skip(req, &options.skip) || !upload_expect(req, up, 1) ||
         !csv_matrix_read(req->body.length ? req->body.data : "", req->body.length, &options, &up->csv,
                          &req->err))

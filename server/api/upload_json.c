@@ -6,11 +6,11 @@
 /* Untyped data is read straight as its final dtype; typed data is converted, as binary data is. */
 static bool read_tensor(struct request *req, struct upload *up, json_t *value, struct wanted_tensor *wanted) {
     struct json_tensor given;
-    if (!json_tensor_read(&up->document, value, &given, &req->err)) return false;
-    struct reading as = {given.type.dtype != DT_NONE ? given.type.dtype : up->dtype};
+    if (!json_tensor_read_as(&up->document, value, up->dtype, &given, &req->err)) return false;
+    struct reading as = {given.type.dtype};
     if (as.dtype == DT_NONE) {
         as = span_default_reading(given.data, upload_default_float(req));
-        if (upload_stored_dtype(req, up, as.dtype) == up->as) as = (struct reading){up->as};
+        if (upload_stored_dtype(req, up, as.dtype) == up->as) as = (struct reading){dtype_part(up->as)};
     }
     struct tensor_type type = {upload_stored_dtype(req, up, as.dtype), given.type.shape};
     size_t count = (size_t)shape_count(&type.shape), read_bytes = count * dtype_size(as.dtype);

@@ -22,9 +22,12 @@ enum dtype upload_default_float(const struct request *req) {
     return default_float_is_double(req) ? DT_F64 : DT_F32;
 }
 
-/* In a bundle only floats are converted, so that a checkpoint keeps its ids and masks. */
+/* In a bundle only floats are converted, and complex numbers to complex ones, so that a checkpoint keeps its
+ * ids and masks. */
 enum dtype upload_stored_dtype(const struct request *req, const struct upload *up, enum dtype sent) {
-    return up->as != DT_NONE && (req->name || dtype_is_float(sent)) ? up->as : sent;
+    bool is_converted =
+        req->name || dtype_is_float(sent) || (dtype_is_complex(sent) && dtype_is_complex(up->as));
+    return up->as != DT_NONE && is_converted ? up->as : sent;
 }
 
 bool upload_write_elements(struct request *req, struct upload *up) {

@@ -49,7 +49,8 @@ static bool read_type(struct reader *r, const json_t *input, struct tensor_type 
                    shape_check(&type->shape, r->err);
     for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++) hint_offer(&hint, dtype_table[dtype].datatype);
     return refuse(
-        r, "the datatype '%.40s' is none of BOOL, INT8 to INT64, UINT8 to UINT64, FP16 to FP64 and BF16%s",
+        r,
+        "the datatype '%.40s' is none of BOOL, INT8 to INT64, UINT8 to UINT64, FP16 to FP64, BF16, COMPLEX64 and COMPLEX128%s",
         datatype, hint.advice);
 }
 
@@ -74,7 +75,8 @@ static bool take_binary(struct reader *r, const json_t *size, struct operand *op
 static bool take_json(struct reader *r, json_t *shape, json_t *data, struct operand *operand) {
     json_t *object = json_pack("{sOsO}", "shape", shape, "data", data);
     struct json_tensor tensor;
-    bool ok = object ? json_tensor_read(r->document, object, &tensor, r->err) : error_no_memory(r->err);
+    bool ok = object ? json_tensor_read_as(r->document, object, operand->type.dtype, &tensor, r->err)
+                     : error_no_memory(r->err);
     json_decref(object);
     if (ok) operand->span = tensor.data;
     return ok;

@@ -93,7 +93,8 @@ static bool read_lone_values(struct execution *x) {
             shape->rank > 1 || shape_count(shape) != 1)
             continue;
         *shape = (struct shape){0};
-        if (input->declared->dtype == DT_NONE && !make_scalar(x->req, &input->operand))
+        if (input->declared->dtype == DT_NONE && !dtype_is_complex(input->operand.type.dtype) &&
+            !make_scalar(x->req, &input->operand))
             return error_prefix(&x->req->err, input->name), false;
     }
     return true;

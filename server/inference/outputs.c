@@ -55,7 +55,9 @@ static bool keep_those_asked(struct request *req, struct inference_reply *reply)
 static double json_elements(const struct inference_reply *reply) {
     double elements = 0;
     for (const struct output *output = reply->outputs; output < reply->outputs + reply->count; output++)
-        elements += output->binary ? 0 : (double)shape_count(&output->tensor->type.shape);
+        elements += output->binary ? 0
+                                   : (double)shape_count(&output->tensor->type.shape) *
+                                         (double)dtype_part_count(output->tensor->type.dtype);
     return elements;
 }
 
@@ -90,7 +92,7 @@ static bool write_flat_data(struct request *req, struct text *out, const struct 
         elements = fetched;
     }
     char *room;
-    for (size_t at = 0; at < bytes && (room = text_reserve(out, MAX_NUMBER_TEXT + 3)); at += step) {
+    for (size_t at = 0; at < bytes && (room = text_reserve(out, MAX_JSON_ELEMENT_TEXT + 1)); at += step) {
         *room = ',';
         text_advance(out,
                      (size_t)(json_element_print(room + (at > 0), tensor->type.dtype, elements + at) - room));

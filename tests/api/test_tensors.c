@@ -147,7 +147,7 @@ static void large_tensors_stream_both_ways(void **state) {
         upload("PUT " X,
                npy_file(1, row->descr, row->fortran_order, "(1501, 701)", row->data, sizeof by_rows),
                row->header, 201, TYPE(int32, "[1501,701]"));
-        expect_download("GET " X "?format=npy", "(1501,701)", by_rows, sizeof by_rows);
+        expect_download("GET " X "?format=npy", "(1501, 701)", by_rows, sizeof by_rows);
         upload("PUT " X "?as=float64",
                npy_file(1, row->descr, row->fortran_order, "(1501, 701)", row->data, sizeof by_rows),
                row->header, 200, TYPE(float64, "[1501,701]"));
@@ -230,7 +230,7 @@ static void a_bad_upload_changes_nothing(void **state) {
            PROBLEM(invalid_request, "4 bytes short"));
     upload("PUT " X, npy_file(1, "<f4", false, "(3,)", zeros, 16), CHUNKED, 400,
            PROBLEM(invalid_request, "more data"));
-    upload("PUT " X, npy_file(1, "<c8", false, "(2,)", zeros, 16), NULL, 400, PROBLEM(invalid_request, "c8"));
+    upload("PUT " X, npy_file(1, "<U2", false, "(2,)", zeros, 16), NULL, 400, PROBLEM(invalid_request, "U2"));
     upload("PUT " SESSION "/tensors", npy_file(1, "<f4", false, "(4,)", zeros, 16), NULL, 415, NULL);
     upload("PUT " SESSION "/tensors",
            safetensors_file("{'x': {'dtype': 'U8', 'shape': [8], 'data_offsets': [0, 8]},"

@@ -51,6 +51,7 @@ static void add_result(struct sampler *s, enum dtype dtype, int value) {
 }
 
 static bool computes_in(enum formula formula, enum dtype dtype) {
+    if (dtype_is_complex(dtype)) return complex_formula_table[formula].text;
     bool floats = dtype_is_float(dtype), bools = dtype == DT_BOOL, words = dtype == DT_U64;
     bool integers = !floats && !bools && !words;
 #define AS_VERDICT(id, name, operands, typing, ...) \
@@ -66,7 +67,9 @@ static void check_dtype(void *context, size_t index, struct text *complaint) {
         (struct kernel){FORM_MAP, 1, 1, {1}, 1, 1, 1, 1, .instructions = s->instructions, s->accesses};
     int condition = add_unary(s, DO_LOAD, DT_BOOL, -1), operands[3];
     for (int i = 0; i < 3; i++) operands[i] = add_unary(s, DO_LOAD, dtype, -1);
-    for (enum dtype to = 0; to < DT_COUNT; to++) add_result(s, to, add_unary(s, DO_CAST, to, operands[0]));
+    for (enum dtype to = 0; to < DT_COUNT; to++)
+        if (!dtype_is_complex(dtype) || dtype_is_complex(to) || to == DT_BOOL)
+            add_result(s, to, add_unary(s, DO_CAST, to, operands[0]));
     /* A half type computes in float32, so its formulas would be the same ones again. */
     for (enum formula formula = 0; dtype_widened(dtype) == dtype && formula < F_COUNT; formula++) {
         enum typing typing = formula_table[formula].typing;

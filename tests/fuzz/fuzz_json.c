@@ -30,9 +30,10 @@ static void check_round_trip(const struct test_tensor *tensor) {
 static void check_reading(const struct json_tensor *read, struct reading as) {
     struct test_tensor tensor = test_tensor_create(as.dtype, &read->type.shape);
     struct error err = {0};
-    if (!span_store(read->data, as, tensor.elements, &err))
+    if (!(dtype_is_complex(read->type.dtype) ? span_store : span_store_numbers)(read->data, as,
+                                                                                tensor.elements, &err))
         fuzz_check_refusal(&err);
-    else if (json_tensor_weight(&tensor.type.shape) <= MOST_WRITTEN)
+    else if (json_tensor_weight(&tensor.type) <= MOST_WRITTEN)
         check_round_trip(&tensor);
     test_tensor_clear(&tensor);
 }
@@ -47,9 +48,11 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
     struct json_tensor read;
     struct error err = {0};
     if (read_tensor(&document, text, size, &read, &err)) {
-        for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++) check_reading(&read, (struct reading){dtype});
-        check_reading(&read, span_default_reading(read.data, DT_F32));
-        check_reading(&read, (struct reading){DT_U64, .wraps = true});
+        bool has_pairs = dtype_is_complex(read.type.dtype);
+        for (enum dtype dtype = has_pairs ? DT_C64 : 0; dtype < DT_COUNT; dtype++)
+            check_reading(&read, (struct reading){dtype});
+        if (!has_pairs) check_reading(&read, span_default_reading(read.data, DT_F32));
+        if (!has_pairs) check_reading(&read, (struct reading){DT_U64, .wraps = true});
     } else {
         fuzz_check_refusal(&err);
     }

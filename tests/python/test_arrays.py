@@ -47,6 +47,8 @@ np.round(h); np.around(v); np.astype(i, np.int8); np.clip(a, 0.3, None); np.clip
 np.where(a > 0.5, a, 0); np.where(LOCAL > 2, v, LOCAL); np.where(m, 1, 0); np.isin(i, [0, 1])
 np.concatenate([a, a]); np.concatenate((LOCAL, v)); np.concatenate([a, b], None); np.stack([v, LOCAL], axis=1)
 np.broadcast_to(v, (2, 4)); np.expand_dims(a, 1); np.squeeze(a[:1], 0); np.flip(a); np.flip(a, 1)
+a + 1j; h * (0.5 - 2j); a[0] + [1j, 2, 3, 4]; np.real(v * 2j); np.imag(v * 2j); np.angle(v + 1j)
+(v + 1j).real; (v + 1j).imag; (v + 1j).conj(); np.conj(v + 1j); a.astype(complex)
 np.reshape(a, -1); np.ravel(c); np.transpose(a); np.matrix_transpose(c); np.swapaxes(c, -2, -1)
 np.take(a, [5, 0]); np.take_along_axis(a, np.argsort(a), 1); np.take_along_axis(a, i, None)
 np.outer(v, h); np.outer(LOCAL, a); np.dot(a, LOCAL); np.vecdot(a, a, axis=0); np.flatnonzero(i)
@@ -213,7 +215,7 @@ class Arrays(ClientTest):
 np.linalg.inv(a); np.median(a); np.cbrt(a); np.add.reduce(a); np.add(a, 1, out=LOCAL); np.add(a, 1, dtype=int)
 LOCAL += v; np.sum(a, dtype=int); np.sum(a, 0, int); a.sum(where=m); np.where(m); np.round(a, 2)
 np.linalg.norm(a, 2); np.linalg.norm(v, 1); np.reshape(a, -1, order="F"); np.take(a, i, mode="wrap")
-a + "v"; a + None; a + 1j; a + [v, v]; a.astype(complex); a[0] = 1; a[1.5]; a[:z]
+a + "v"; a + None; a + [v, v]; a.astype(object); a[0] = 1; a[1.5]; a[:z]
 a[True]; a["v"]; iter(a); 1 in a; a * LOCAL.view(np.matrix); a.session.get(a)
 """
         for statement in listed(statements):

@@ -80,7 +80,7 @@ class Transfers(ClientTest):
 
     def test_what_has_no_tensor_is_refused_before_it_is_sent(self):
         for value in (
-            np.ones(2, complex),
+            np.ones(2, np.clongdouble),
             np.array(["a"]),
             None,
             "text",

@@ -1,6 +1,5 @@
 #include "tests/support/tensor.h"
 
-#include "proto/charconv.h"
 #include "proto/json_tensor.h"
 
 #include <ctype.h>
@@ -42,9 +41,11 @@ const char *test_tensor_parse(const char *text, struct test_tensor *tensor) {
     struct span span;
     bool ok = span_scan(data, &span) && span_check(&span, &err);
     *tensor = (struct test_tensor){{dtype, span.shape}, .span = span};
+    ok = ok && (!dtype_is_complex(dtype) || json_shape_of_pairs(&tensor->type.shape, &err));
+    int64_t count = ok ? shape_count(&tensor->type.shape) : 0;
     if (ok && data != at)
         ok = shape_parse(at + 1, strcspn(at + 1, ")"), &tensor->type.shape, &err) &&
-             shape_count(&tensor->type.shape) == shape_count(&span.shape);
+             shape_count(&tensor->type.shape) == count;
     if (ok && dtype != DT_NONE) {
         *tensor = test_tensor_create(dtype, &tensor->type.shape);
         ok = span_store(&span, (struct reading){dtype}, tensor->elements, &err);
@@ -85,10 +86,11 @@ bool test_tensor_agrees(const struct test_tensor *got, const struct test_tensor 
     if (!memcmp(got->elements, want->elements, tensor_type_bytes(type))) return true;
     for (int64_t i = 0, count = shape_count(&type->shape); i < count; i++) {
         if (!memcmp(element_at(got, i), element_at(want, i), dtype_size(type->dtype))) continue;
-        if (dtype_is_float(type->dtype) &&
-            reals_agree(test_tensor_get(got, i).real, test_tensor_get(want, i).real, tolerance))
+        struct number a = test_tensor_get(got, i), b = test_tensor_get(want, i);
+        if (dtype_is_inexact(type->dtype) && reals_agree(a.real, b.real, tolerance) &&
+            reals_agree(a.imaginary, b.imaginary, tolerance))
             continue;
-        char texts[2][MAX_NUMBER_TEXT + 3];
+        char texts[2][MAX_JSON_ELEMENT_TEXT + 1];
         *json_element_print(texts[0], type->dtype, element_at(got, i)) = '\0';
         *json_element_print(texts[1], type->dtype, element_at(want, i)) = '\0';
         text_printf(why, "element %lld of %s %s is %s, not %s", (long long)i, dtype_name(type->dtype),

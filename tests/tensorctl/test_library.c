@@ -80,7 +80,8 @@ static void every_dtype_comes_back_aligned_and_unchanged(void **state) {
         EXPECT(tensor->name, !described->data && described->bytes == tensor->bytes);
     }
     for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++)
-        assert_int_equal((uintptr_t)tensord_bundle_find(all, dtype_name(dtype))->data % dtype_size(dtype), 0);
+        assert_int_equal(
+            (uintptr_t)tensord_bundle_find(all, dtype_name(dtype))->data % dtype_size(dtype_part(dtype)), 0);
     assert_non_null(tensord_bundle_at(all, COUNT(tensors) - 1));
     assert_null(tensord_bundle_at(all, COUNT(tensors)));
     assert_null(tensord_bundle_find(all, "absent"));

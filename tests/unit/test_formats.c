@@ -28,7 +28,7 @@ static void npy_headers_are_read(void **state) {
         {"a dtype's name", 1, DICT("'float32'", "False", "()"), "float32 []"},
         {"a letter", 1, DICT("'>d'", "False", "()"), "float64 [], big-endian"},
         {"a later version", 4, DICT("'<f4'", "False", "()"), "is not 1, 2 or 3"},
-        {"complex numbers", 1, DICT("'<c8'", "False", "(1,)"), "complex numbers"},
+        {"long complex numbers", 1, DICT("'<c32'", "False", "(1,)"), "complex numbers"},
         {"long doubles", 1, DICT("'<f16'", "False", "(1,)"), "is not bool, an integer or a float"},
         {"records", 1, DICT("[('a', '<f4')]", "False", "(1,)"), "structured"},
         {"a descr that breaks off", 1, "{'descr': '<f4", "must be a string"},
@@ -66,7 +66,7 @@ static void npy_headers_are_written_aligned(void **state) {
         {{DT_F64}, "{'descr': '<f8', 'fortran_order': False, 'shape': (), }"},
         {{DT_BOOL, {1, {5}}}, "{'descr': '|b1', 'fortran_order': False, 'shape': (5,), }"},
         {{DT_I32, {2, {0, 5000000000}}},
-         "{'descr': '<i4', 'fortran_order': False, 'shape': (0,5000000000), }"},
+         "{'descr': '<i4', 'fortran_order': False, 'shape': (0, 5000000000), }"},
     };
     EACH_ROW (row, rows) {
         struct text file = {0};

@@ -64,7 +64,7 @@ static void every_midpoint_rounds_to_even(void **state) {
 static void printed_elements_read_back(void **state) {
     (void)state;
     uint64_t seed = 1;
-    for (enum dtype dtype = DT_I8; dtype < DT_COUNT; dtype++)
+    for (enum dtype dtype = DT_I8; dtype <= DT_F64; dtype++)
         for (int i = 0; i < 20000; i++) {
             uint64_t bits = random_next(&seed) >> (64 - 8 * dtype_size(dtype)), back = 0;
             char text[MAX_NUMBER_TEXT + 3];

@@ -94,6 +94,9 @@ class RemoteArray:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
 
@@ -144,6 +147,10 @@ class RemoteArray:
     __neg__ = _unary("negative")
     __abs__ = _unary("abs")
     __invert__ = _unary("bitwise_invert")
+
+    conj = _unary("conj")
+    real = property(_unary("real"))
+    imag = property(_unary("imag"))
 
     def __pos__(self) -> "RemoteArray":
         return self

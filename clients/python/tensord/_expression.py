@@ -46,7 +46,7 @@ def stored(name: str) -> Input:
     return Input(name, key=name)
 
 
-def local(value: object) -> Input:
+def local(value: object) -> Node:
     """A copy, so that later changes to an array or a list leave the expression alone.
 
     Single numbers have no key: if equal ones were merged, the text would depend on their values.
@@ -55,6 +55,8 @@ def local(value: object) -> Input:
         return Input(_copy_list(value))
     if type(value) in (bool, int, float):
         return Input(value)
+    if type(value) is complex:
+        return Node("complex({}, {})", [Input(value.real), Input(value.imag)])
     if isinstance(value, np.matrix):
         raise TypeError("np.matrix has another meaning for *; convert it with np.asarray")
     array = as_array(value)
@@ -73,7 +75,7 @@ def _copy_list(value: object) -> Any:
         return [_copy_list(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | complex):
         return value
     raise TypeError(
         f"a list operand holds numbers, and not a {type(value).__name__}; join arrays with np.stack"

@@ -24,6 +24,7 @@ _CODES = {
     **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
     **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
     "bfloat16": "BF16",
+    **{f"complex{bits}": f"C{bits}" for bits in (64, 128)},
 }
 _DTYPE_OF_CODE = {
     code: np.dtype("uint16" if code == "BF16" else name).newbyteorder("<") for name, code in _CODES.items()
@@ -47,8 +48,9 @@ def read_bundle(bundle: Mapping[str, Any]) -> dict[str, Array]:
     arrays = {}
     for name, tensor in bundle.items():
         if "data" in tensor:
-            dtype = "float32" if tensor["dtype"] == "bfloat16" else tensor["dtype"]
-            arrays[name] = np.array(tensor["data"], dtype).reshape(tensor["shape"])  # it reads "NaN" too
+            dtype = np.dtype("float32" if tensor["dtype"] == "bfloat16" else tensor["dtype"])
+            numbers = np.array(tensor["data"], np.empty(0, dtype).real.dtype)  # it reads "NaN" too
+            arrays[name] = numbers.ravel().view(dtype).reshape(tensor["shape"])
     return arrays
 
 
@@ -78,6 +80,8 @@ def without_bom(text: str) -> str:
 def _plain(value: object) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, complex):
+        raise TypeError("complex numbers need a dtype; send them as a NumPy array, and not in a list")
     raise TypeError(f"a list for tensord holds numbers, and not a {type(value).__name__}")
 
 

@@ -88,8 +88,8 @@ template <auto combine, class T> SHARED void accumulate(T *totals, const Stretch
 }
 
 /* All of a kernel's reductions take turns here, since it may declare only 48 KiB of shared memory. */
-SHARED void *shared_parts() {
-    __shared__ uint64_t parts[THREADS];
+template <int SIZE = 8> SHARED void *shared_parts() {
+    __shared__ alignas(SIZE) char parts[THREADS * SIZE];
     return parts;
 }
 
@@ -102,7 +102,7 @@ template <auto combine, class T> SHARED void reduce_lanes(T *totals) {
             total = combine(total, (T)__shfl_xor_sync(WHOLE_WARP, total, gap), 0);
         }
         if constexpr (REACH > WARP_GAP) {
-            T *parts = (T *)shared_parts();
+            T *parts = (T *)shared_parts<(sizeof(T) > 8 ? sizeof(T) : 8)>();
             parts[threadIdx.x] = total;
             __syncthreads();
             const T *group = parts + threadIdx.x / REACH * REACH + threadIdx.x % WARP_GAP;

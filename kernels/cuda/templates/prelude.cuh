@@ -18,6 +18,10 @@ typedef unsigned long long uint64_t;
 
 #include "proto/half.h"
 
+#ifdef HAS_COMPLEX
+#include "kernels/cuda/templates/complex.cuh"
+#endif
+
 #include "kernels/formulas/helpers.h"
 
 #include "kernels/cuda/templates/brief.cuh"

@@ -23,7 +23,7 @@ SHARED Tile tile_fragment(const Arguments &args, bool turned) {
 
 /* Values of one size share a tile. Its odd width puts a column's cells in different banks. */
 template <int SIZE> SHARED void *shared_tile() {
-    __shared__ alignas(8) char cells[TILE * (TILE + 1) * SIZE];
+    __shared__ alignas(16) char cells[TILE * (TILE + 1) * SIZE];
     return cells;
 }
 

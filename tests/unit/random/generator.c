@@ -65,7 +65,7 @@ static struct shape random_shape(struct generator *g) {
 }
 
 static enum dtype random_dtype(struct generator *g) {
-    return g->program->smooth ? DT_F64 : one_in(g, 3) ? DT_F32 : (enum dtype)below(g, DT_COUNT);
+    return g->program->smooth ? DT_F64 : one_in(g, 3) ? DT_F32 : (enum dtype)below(g, DT_F64 + 1);
 }
 
 static struct variable *add_variable(struct generator *g, struct variable variable) {

@@ -14,17 +14,15 @@
 static void arrange(char *out, const char *elements, const struct npy_header *header) {
     const struct shape *shape = &header->type.shape;
     size_t size = dtype_size(header->type.dtype);
-    if (!header->fortran_order && !header->big_endian) {
-        memcpy(out, elements, tensor_type_bytes(&header->type));
-        return;
-    }
-    for (int64_t i = 0, count = shape_count(shape); i < count; i++) {
-        int64_t from = header->fortran_order ? 0 : i;
-        for (int64_t rest = i, axis = shape->rank; header->fortran_order && axis--; rest /= shape->dim[axis])
+    int64_t count = shape_count(shape);
+    if (!header->fortran_order) memcpy(out, elements, tensor_type_bytes(&header->type));
+    for (int64_t i = 0; header->fortran_order && i < count; i++) {
+        int64_t from = 0;
+        for (int64_t rest = i, axis = shape->rank; axis--; rest /= shape->dim[axis])
             from = from * shape->dim[axis] + rest % shape->dim[axis];
-        for (size_t byte = 0; byte < size; byte++)
-            *out++ = elements[(size_t)from * size + (header->big_endian ? size - 1 - byte : byte)];
+        memcpy(out + (size_t)i * size, elements + (size_t)from * size, size);
     }
+    if (header->big_endian) npy_swap_bytes(out, (size_t)count, header->type.dtype);
 }
 
 static void add_npy(struct invocation *in, tensord_call *call, const char *name, const char *path,

@@ -84,7 +84,8 @@ void array_print(const struct tensor_type *type, const void *elements, const str
         element_write_alone(word, type->dtype, elements);
         puts(word);
     } else {
-        struct printer p = {type, count > MOST_SHOWN_WHOLE && !style->full, {type->dtype, style->precision}};
+        struct printer p = {type, count > MOST_SHOWN_WHOLE && !style->full,
+                            element_format_for(type->dtype, style->precision)};
         visit_shown(&p, 0, elements, element_survey);
         visit_shown(&p, 0, elements, element_measure);
         print_axis(&p, 0, elements);

@@ -7,6 +7,8 @@
 #include "clients/c/tensorctl/print/table.h"
 #include "proto/json_tensor.h"
 
+#include <math.h>
+
 static struct tensor_type type_of(const struct tensord_tensor *tensor) {
     struct tensor_type type;
     struct error err;
@@ -35,7 +37,7 @@ void tensors_print_json(const tensord_bundle *bundle) {
     text_put(&json, "{");
     for (size_t i = 0; (tensor = tensord_bundle_at(bundle, i)); i++) {
         struct tensor_type type = type_of(tensor);
-        if (tensor->data && !tensor->bytes && json_tensor_weight(&type.shape) > MAX_JSON_ELEMENTS)
+        if (tensor->data && !tensor->bytes && json_tensor_weight(&type) > MAX_JSON_ELEMENTS)
             fail(STATUS_REFUSED, "%s is empty, but has too many rows for JSON", tensor->name);
         text_put(&json, i ? "," : "");
         put_name(&json, tensor->name);
@@ -81,7 +83,8 @@ struct text tensors_in_brief(const tensord_bundle *bundle) {
 double tensors_scalar_value(const struct tensord_tensor *scalar) {
     enum dtype dtype = type_of(scalar).dtype;
     struct number number = number_load(dtype, scalar->data);
-    return dtype_table[dtype].kind == KIND_FLOAT ? number.real : (double)number.whole;
+    if (dtype_is_complex(dtype)) return hypot(number.real, number.imaginary);
+    return dtype_is_float(dtype) ? number.real : (double)number.whole;
 }
 
 static bool has_only_scalars(const tensord_bundle *bundle) {
