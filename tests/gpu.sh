@@ -52,6 +52,7 @@ memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
 memcheck places test_places gpu
 memcheck placed_attention test_placed_attention gpu
+memcheck few_rows test_product_sweep gpu '*few_rows*'
 memcheck engine test_engine gpu
 memcheck overwrites api_overwrites 'a_change*'
 memcheck appends api_appends 'each_form*'

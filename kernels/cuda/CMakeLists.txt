@@ -21,7 +21,7 @@ set(compiler_sources attention_geometry.c attention_source.c compiler.c defects.
 add_library(cuda_compiler STATIC ${compiler_sources})
 target_link_libraries(cuda_compiler PUBLIC kernels_core CUDA::nvrtc ${CMAKE_DL_LIBS})
 file(GLOB headers CONFIGURE_DEPENDS
-  templates/*.cuh *arguments.h ${PROJECT_SOURCE_DIR}/kernels/formulas/*.h ${PROJECT_SOURCE_DIR}/proto/half.h)
+  templates/*.cuh rows/overlap.cuh *arguments.h ${PROJECT_SOURCE_DIR}/kernels/formulas/*.h ${PROJECT_SOURCE_DIR}/proto/half.h)
 list(FILTER headers EXCLUDE REGEX "/(formula|formulas)\\.h$")
 embed_files(cuda_compiler kernel_headers ${headers})
 

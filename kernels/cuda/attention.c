@@ -96,13 +96,14 @@ static bool launch_tiled(const struct launch *launch, const struct step *step,
     arguments.stretch = (int32_t)ROUND_UP(CEIL_DIV(arguments.keys, splits), (int64_t)g->keys * g->key_warps);
     arguments.splits = CEIL_DIV(arguments.keys, arguments.stretch);
     struct grid grid = {take_share(launch, &arguments, packs * g->row_blocks) * arguments.splits,
-                        g->row_warps * g->key_warps * WARP, g->shared_bytes};
+                        g->row_warps * g->key_warps * WARP, g->shared_bytes, .takes_turn = true};
     if (!launch_generated(launch, 0, grid, &arguments, err)) return false;
     if (arguments.splits == 1 || g->merges_itself) return true;
     arguments.end = (int32_t)(packs * g->rows);
-    return launch_generated(launch, 1,
-                            (struct grid){CEIL_DIV(arguments.end, MERGING_WARPS), MERGING_WARPS * WARP},
-                            &arguments, err);
+    return launch_generated(
+        launch, 1,
+        (struct grid){CEIL_DIV(arguments.end, MERGING_WARPS), MERGING_WARPS * WARP, .takes_turn = true},
+        &arguments, err);
 }
 
 /* For copies of `rows` rows of a panel, with zeros past the tensor's edges. */

@@ -3,9 +3,11 @@
 #include "kernels/cuda/arguments.h"
 
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 
 #define MOST_BLOCKS ((int64_t)INT32_MAX)
+#define SHORT_STEP_SECONDS 200e-6
 
 enum {
     MOST_ARGUMENT_BYTES = 32760,
@@ -99,6 +101,30 @@ int64_t launch_share(const struct launch *launch, int64_t *extent, int64_t multi
     return first;
 }
 
+/* A kernel that waits holds room on the device that other streams could use, so only short steps overlap. */
+bool launch_may_overlap(const struct launch *launch, const struct step *step) {
+    const struct run *run = launch->run;
+    return launch->libraries->target->architecture >= HOPPER && step > run->plan->steps.items &&
+           fmax(cost_seconds(step[-1].cost, run->batch), cost_seconds(step->cost, run->batch)) <
+               SHORT_STEP_SECONDS;
+}
+
+static CUresult launch_grid(const struct launch *launch, int nth, struct grid grid, void *parameter) {
+    CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {(unsigned)grid.blocks,
+                             1,
+                             1,
+                             (unsigned)grid.threads,
+                             1,
+                             1,
+                             (unsigned)grid.shared_bytes,
+                             launch->stream,
+                             &overlap,
+                             grid.takes_turn && launch->overlaps};
+    return cuLaunchKernelEx(&config, launch->bound->kernels[nth]->function, &parameter, NULL);
+}
+
 bool launch_kernel(const struct launch *launch, const struct step *step, struct error *err) {
     const struct bound_step *bound = launch->bound;
     struct arguments arguments;
@@ -108,17 +134,14 @@ bool launch_kernel(const struct launch *launch, const struct step *step, struct 
     arguments.head.first_block = launch_share(launch, &blocks, PART_BLOCKS);
     CUresult result = CUDA_SUCCESS;
     for (; !result && blocks > 0; blocks -= MOST_BLOCKS, arguments.head.first_block += MOST_BLOCKS)
-        result = cuLaunchKernel(bound->kernels[0]->function, (unsigned)LESSER(blocks, MOST_BLOCKS), 1, 1,
-                                (unsigned)bound->geometry.threads, 1, 1, 0, launch->stream,
-                                (void *[]){&arguments}, NULL);
+        result = launch_grid(
+            launch, 0,
+            (struct grid){LESSER(blocks, MOST_BLOCKS), bound->geometry.threads, .takes_turn = true},
+            &arguments);
     return driver_ok(result, "launch a kernel", err);
 }
 
 bool launch_generated(const struct launch *launch, int nth, struct grid grid, void *parameter,
                       struct error *err) {
-    return !grid.blocks ||
-           driver_ok(cuLaunchKernel(launch->bound->kernels[nth]->function, (unsigned)grid.blocks, 1, 1,
-                                    (unsigned)grid.threads, 1, 1, (unsigned)grid.shared_bytes, launch->stream,
-                                    &parameter, NULL),
-                     "launch a kernel", err);
+    return !grid.blocks || driver_ok(launch_grid(launch, nth, grid, parameter), "launch a kernel", err);
 }

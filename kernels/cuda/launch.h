@@ -29,6 +29,7 @@ struct launch {
      * parts. */
     int64_t part, parts;
     const struct bound_step *bound; /* of the step that is being launched */
+    bool overlaps;                  /* its kernels may start early, as rows/overlap.cuh describes */
 };
 
 char *launch_address(const struct launch *launch, int buffer);
@@ -37,12 +38,15 @@ char *launch_argument(const struct launch *launch, const struct argument *argume
 /* Narrows `extent` to this part's share, which may be nothing, and returns where that starts. */
 int64_t launch_share(const struct launch *launch, int64_t *extent, int64_t multiple);
 
+bool launch_may_overlap(const struct launch *launch, const struct step *step);
+
 bool launch_kernel(const struct launch *launch, const struct step *step, struct error *err);
 
 struct grid {
     int64_t blocks; /* from 0 to INT32_MAX */
     int threads;
     size_t shared_bytes;
+    bool takes_turn; /* the kernel calls take_turn, so it may overlap */
 };
 
 /* Launches the nth of the kernels that a routine generated, which has one parameter. */

@@ -1,15 +1,19 @@
+#include "kernels/cuda/few_rows.h"
 #include "kernels/cuda/routines.h"
+#include "kernels/routines/siblings.h"
 
 enum { PART_LINES = 512 }; /* a part has a multiple of this many, so that it still fills the device */
 
 static bool prepare(struct libraries *libraries, const struct routine_call *call, struct error *err) {
-    return blas_prepare(&libraries->blas, call, err);
+    for (int i = 0; i < siblings_count(call); i++) {
+        struct routine_call member = siblings_member(call, i);
+        if (!blas_prepare(&libraries->blas, &member, err)) return false;
+    }
+    return true;
 }
 
 /* A part is some of the batch's products or, if they are too few, some rows or columns of each. */
-static bool launch_matmul(const struct launch *launch, const struct step *step, struct error *err) {
-    /* A region that a routine touches is on the device, as the faults always are. */
-    struct gemm g = gemm_of_run(launch->run, launch->blocks[REGION_FAULTS], step);
+static bool launch_with_blas(const struct launch *launch, struct gemm g, struct error *err) {
     int64_t product = 0, row = 0, column = 0;
     if (g.batch >= launch->parts)
         product = launch_share(launch, &g.batch, 1);
@@ -25,6 +29,23 @@ static bool launch_matmul(const struct launch *launch, const struct step *step, 
     return blas_launch(&launch->libraries->blas, g, launch->library_workspace, launch->stream, err);
 }
 
+/* Only now is it known how many rows the batch makes. */
+static bool launch_matmul(const struct launch *launch, const struct step *step, struct error *err) {
+    struct gemm products[MOST_SIBLINGS] = {0};
+    int count = siblings_count(&step->call);
+    for (int i = 0; i < count; i++) {
+        struct step member = *step;
+        member.call = siblings_member(&step->call, i);
+        /* A region that a routine touches is on the device, as the faults always are. */
+        products[i] = gemm_of_run(launch->run, launch->blocks[REGION_FAULTS], &member);
+    }
+    if (launch->parts == 1 && few_rows_suits(launch->libraries->target, products, count))
+        return few_rows_launch(launch, products, count, err);
+    for (int i = 0; i < count; i++)
+        if (!launch_with_blas(launch, products[i], err)) return false;
+    return true;
+}
+
 /* cuBLASLt's gelu takes a tanh that is only as exact as halves are. */
 static bool supports_linear(const struct target *target, const struct routine_call *call) {
     const struct argument *bias = gemm_bias(call);
@@ -34,6 +55,15 @@ static bool supports_linear(const struct target *target, const struct routine_ca
     return gemm_supports(target, call) && g.n > 1 && size <= (g.activation == LINEAR_GELU ? 2 : 4);
 }
 
+static bool supports_siblings(const struct target *target, const struct routine_call *call) {
+    struct gemm products[MOST_SIBLINGS] = {0};
+    for (int i = 0; i < siblings_count(call); i++) {
+        struct routine_call member = siblings_member(call, i);
+        products[i] = gemm_of_call(&member);
+    }
+    return few_rows_suits(target, products, siblings_count(call));
+}
+
 static bool supports_int8(const struct target *target, const struct routine_call *call) {
     (void)target;
     return gemm_fits(call);
@@ -41,5 +71,7 @@ static bool supports_int8(const struct target *target, const struct routine_call
 
 const struct cuda_routine cuda_matmul = {{"matmul", gemm_supports}, prepare, launch_matmul, .splits = true};
 const struct cuda_routine cuda_linear = {{"linear", supports_linear}, prepare, launch_matmul, .splits = true};
+const struct cuda_routine cuda_siblings = {
+    {"siblings", supports_siblings}, prepare, launch_matmul, .splits = true};
 const struct cuda_routine cuda_int8_matmul = {
     {"int8_matmul", supports_int8}, prepare, launch_matmul, .splits = true};

@@ -9,9 +9,12 @@ static struct each_request each_of(const struct launch *launch, const struct arg
 
 static struct place_job job_of(const struct launch *launch, const struct step *step,
                                const struct argument *padded, const struct argument *place) {
-    struct place_job job = {each_of(launch, padded), each_of(launch, place), .shape = padded->type.shape,
+    struct place_job job = {each_of(launch, padded),
+                            each_of(launch, place),
+                            .shape = padded->type.shape,
                             .element_size = (int64_t)dtype_size(padded->type.dtype),
-                            .requests = run_requests(launch->run, step)};
+                            .requests = run_requests(launch->run, step),
+                            .overlaps = launch->overlaps};
     for (int axis = 0; axis < job.shape.rank; axis++)
         job.stride[axis] = padded->layout.stride[axis] * job.element_size;
     return job;

@@ -18,6 +18,7 @@ struct cuda_routine {
 #define CUDA_ROUTINES(X)  \
     X(matmul)             \
     X(linear)             \
+    X(siblings)           \
     X(int8_matmul)        \
     X(attention)          \
     X(attention_gradient) \

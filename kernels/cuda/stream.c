@@ -114,6 +114,7 @@ static bool launch_part(struct cuda_stream *stream, struct error *err) {
     const struct step *step = &launch->run->plan->steps.items[stream->step];
     launch->bound = &prepared->steps[stream->step];
     launch->parts = part_count(launch->run, step);
+    launch->overlaps = launch_may_overlap(launch, step);
     if (fault_fires(FAULT_LAUNCH)) return error_set(err, ERR_INTERNAL, "a launch failed");
     bool ok = (step->implementation ? cuda_routine_of(step)->launch : launch_kernel)(launch, step, err);
     launch->part = (launch->part + 1) % launch->parts;

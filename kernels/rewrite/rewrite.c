@@ -12,11 +12,13 @@ struct usage {
     bool is_live, needs_memory, is_result;
     struct node *successor; /* that stands for it from now on */
     struct node *stand_in;  /* among the results */
+    const struct node *first_call, *next_call;
 };
 
 struct rewriter {
     struct graph *graph;
     VECTOR(struct usage) usage; /* by node id */
+    const struct node *original;
 };
 
 static struct usage usage_of(const struct rewriter *r, struct node *node) {
@@ -40,6 +42,18 @@ void rewriter_stand_in(const struct rewriter *r, struct node *result, struct nod
     r->usage.items[result->id].stand_in = other;
 }
 
+const struct node *rewriter_original(const struct rewriter *r) {
+    return r->original;
+}
+
+const struct node *rewriter_first_call(const struct rewriter *r, const struct node *input) {
+    return r->usage.items[input->id].first_call;
+}
+
+const struct node *rewriter_next_call(const struct rewriter *r, const struct node *call) {
+    return r->usage.items[call->id].next_call;
+}
+
 static void cover_new_nodes(struct rewriter *r) {
     while (r->usage.count < r->graph->nodes.count)
         VECTOR_PUSH(&r->graph->attempt, r->usage, (struct usage){0});
@@ -54,6 +68,12 @@ static void note_read(struct rewriter *r, struct node *node, bool from_memory) {
     source->needs_memory |= from_memory;
 }
 
+static void note_call(struct rewriter *r, const struct node *call) {
+    struct usage *input = &r->usage.items[call->in[0]->id];
+    r->usage.items[call->id].next_call = input->first_call;
+    input->first_call = call;
+}
+
 static void count_readers(struct rewriter *r, struct node *const *results, int count) {
     r->usage.count = 0;
     cover_new_nodes(r);
@@ -63,9 +83,9 @@ static void count_readers(struct rewriter *r, struct node *const *results, int c
     }
     for (int id = r->usage.count; id--;) {
         const struct node *node = r->graph->nodes.items[id];
-        for (int i = 0; r->usage.items[id].is_live && node->is.kind != NODE_VIEW && i < node->input_count;
-             i++)
-            note_read(r, node->in[i], node->is.kind == NODE_CALL);
+        if (!r->usage.items[id].is_live || node->is.kind == NODE_VIEW) continue;
+        for (int i = 0; i < node->input_count; i++) note_read(r, node->in[i], node->is.kind == NODE_CALL);
+        if (node->is.kind == NODE_CALL && node->input_count && node->in[0]) note_call(r, node);
     }
 }
 
@@ -142,6 +162,7 @@ static bool run_pass(struct rewriter *r, rewrite_rule *rule) {
         if (!r->usage.items[id].is_live || old->is.kind == NODE_CALL) continue;
         g->attempt.subject = old->op;
         g->attempt.at = old->at;
+        r->original = old;
         struct node *node = changed ? remake(r, old) : old;
         pass_on_usage(r, old, node);
         struct node *better = node->is.kind == NODE_VIEW || keeps_its_identity(node) ? NULL : rule(r, node);

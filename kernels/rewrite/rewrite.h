@@ -18,6 +18,7 @@ typedef struct node *rewrite_rule(const struct rewriter *r, struct node *node);
     X(small_product) \
     X(thin_product)  \
     X(epilogue)      \
+    X(siblings)      \
     X(places)
 #define AS_RULE_DECLARATION(name) rewrite_rule rewrite_##name;
 REWRITES(AS_RULE_DECLARATION)
@@ -32,6 +33,13 @@ bool rewriter_needs_memory(const struct rewriter *r, struct node *node);
  * name another that does the same. Only the last pass may do that. */
 bool rewriter_is_result(const struct rewriter *r, struct node *node);
 void rewriter_stand_in(const struct rewriter *r, struct node *result, struct node *other);
+
+/* The node that a rule sees, as it was before this pass replaced any of its inputs. */
+const struct node *rewriter_original(const struct rewriter *r);
+
+/* The calls that had this first input when the pass began, in order. NULL follows the last. */
+const struct node *rewriter_first_call(const struct rewriter *r, const struct node *input);
+const struct node *rewriter_next_call(const struct rewriter *r, const struct node *call);
 
 /* Replaces each of the results that a rule changes. Some may be NULL. */
 void rewrite_graph(struct graph *g, struct node **results, int count);

@@ -151,6 +151,24 @@ static void seeded_products_are_exact(void **state) {
     check_in_parallel(check_seed, NULL, *(size_t *)*state);
 }
 
+/* A GPU has a kernel of its own for x @ w.T with few rows of halves, whose lines are aligned. */
+static void check_few_rows(void *context, size_t index, struct text *complaint) {
+    uint64_t seed = index;
+    int64_t m = random_between(&seed, 1, index % 3 ? 17 : 70),
+            k = 8 * random_between(&seed, 15, index % 5 ? 200 : 1100);
+    int64_t n = random_between(&seed, 2, LESSER(most_elements / k, index % 4 ? 6000 : 70));
+    struct product_case c = {index % 2 ? DT_BF16 : DT_F16,
+                             {1, m, k, 8 * random_between(&seed, 0, 1)},
+                             {1, k, n, 8 * random_between(&seed, 0, 1), .transposed = true},
+                             random_between(&seed, 0, 2) ? 1 : MOST_REQUESTS};
+    (void)context;
+    check_product(&c, seed, complaint);
+}
+
+static void products_of_few_rows_are_exact(void **state) {
+    check_in_parallel(check_few_rows, NULL, *(size_t *)*state / 8);
+}
+
 /* On Hopper, cuBLASLt's first choice loses the last 8 terms of these. */
 static const int64_t split_shapes[][3] = {{64, 11528, 64}, {32, 11528, 128},  {16, 11528, 64},
                                           {8, 11528, 256}, {128, 32776, 128}, {128, 65544, 128}};
@@ -169,11 +187,13 @@ static void split_sums_keep_their_last_terms(void **state) {
 }
 
 int main(int argc, char **argv) {
-    bool gpu = harness_wants_gpu(argc, argv);
+    bool gpu = harness_wants_gpu(LESSER(argc, 2), argv);
     size_t seeds = gpu ? 2000 : 150;
     const struct CMUnitTest tests[] = {cmocka_unit_test(split_sums_keep_their_last_terms),
+                                       cmocka_unit_test_prestate(products_of_few_rows_are_exact, &seeds),
                                        cmocka_unit_test_prestate(seeded_products_are_exact, &seeds)};
     most_elements = gpu ? 1 << 23 : 1 << 19;
+    if (argc > 2) cmocka_set_test_filter(argv[2]);
     harness = harness_open(gpu);
     int failed = cmocka_run_group_tests_name("product_sweep", tests, NULL, NULL);
     harness_close(harness);

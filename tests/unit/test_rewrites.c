@@ -31,6 +31,12 @@ struct plan_case {
             TYPED("b", dtype, n)                                      \
         }                                                             \
     }
+#define TURNED(dtype, m, k, n)                                                                   \
+    {                                                                                            \
+        {TYPED("x", dtype, m, k), true}, {TYPED("w", dtype, n, k)}, {TYPED("v", dtype, n, k)}, { \
+            TYPED("b", dtype, n)                                                                 \
+        }                                                                                        \
+    }
 #define ROWS                                  \
     {                                         \
         {TYPED("x", DT_F32, 6, 300), true}, { \
@@ -82,6 +88,21 @@ static const struct plan_case cases[] = {
     {"x @ w + x[0]", LAYER(DT_F32, 4, 16, 16), "matmul kernel"},
     {"relu(x.reshape(3, 4, 8) @ w.reshape(3, 8, 16) + b[:16])", LAYER(DT_F16, 12, 8, 48), "matmul kernel",
      "linear"},
+
+    {"relu(x @ w.T + b)", TURNED(DT_F16, 5, 136, 37), "matmul kernel", "linear", .with_nan = true},
+    {"gelu(x @ w.T + b, approximate='tanh')", TURNED(DT_BF16, 19, 520, 50), "matmul kernel", "linear",
+     .with_nan = true},
+    {"(x @ w.T) * (x @ v.T)", TURNED(DT_BF16, 1, 264, 33), "matmul matmul kernel", "siblings kernel"},
+    {"(x @ w[:9].T + b[:9]).T @ relu(x @ v.T) @ (x @ w.T + b).T", TURNED(DT_F16, 11, 128, 21),
+     "matmul kernel matmul kernel matmul matmul kernel matmul", "siblings matmul matmul"},
+    {"x @ w[:9].T + x @ w[9:18].T + x @ w[18:].T + x @ v[:9].T + x @ v[18:].T", TURNED(DT_F16, 3, 200, 27),
+     "matmul matmul matmul matmul matmul kernel", "siblings siblings kernel"},
+    {"h = x @ w.T; (h @ w) @ v.T + (h @ w) @ w.T + x @ v.T", TURNED(DT_F16, 2, 128, 7),
+     "matmul matmul matmul matmul matmul kernel", "siblings matmul siblings kernel"},
+    {"(x @ w.T) * (x @ v.T)", TURNED(DT_F16, 16, 2048, 1000), "matmul matmul kernel", "siblings kernel"},
+    {"(x @ w.T) * (x @ v.T)", TURNED(DT_F32, 1, 264, 33), "matmul matmul kernel"},
+    {"x @ (x @ w.T @ v).T + x @ w[:2].T", TURNED(DT_F16, 2, 128, 8), "matmul matmul matmul matmul kernel",
+     "siblings matmul matmul kernel"},
 
     {"grad(sum(square(relu(x @ w.T))), w)", LAYER(DT_F32, 8, 16, 16), "matmul kernel matmul"},
 

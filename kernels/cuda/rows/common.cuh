@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "kernels/cuda/rows/overlap.cuh"
 #include "kernels/cuda/rows/rows.h"
 
 #include <cuda_bf16.h>
@@ -20,6 +21,17 @@ constexpr unsigned WHOLE_WARP = ~0U;
 /* The runtime numbers its errors as the driver does. */
 inline CUresult launched() {
     return static_cast<CUresult>(cudaGetLastError());
+}
+
+/* For a kernel that keeps the rules of rows/overlap.cuh. */
+template <class Kernel, class... Arguments>
+CUresult launch_in_turn(Kernel kernel, cudaLaunchConfig_t config, bool overlaps, Arguments... arguments) {
+    cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    config.attrs = &overlap;
+    config.numAttrs = overlaps;
+    cudaLaunchKernelEx(&config, kernel, arguments...);
+    return launched();
 }
 
 inline CUresult clear(void *memory, size_t bytes, CUstream stream) {
@@ -83,7 +95,7 @@ template <class T, class Wide> DEVICE T narrowed(Wide value) {
 
 /* Each file is a module. These load all the kernels of one. */
 CUresult load_module_of(const void *kernel);
-CUresult load_bins(), load_change(), load_expand(), load_places(), load_ranks(), load_scan(), load_scatter(),
-    load_select(), load_sort(), load_tally();
+CUresult load_bins(), load_change(), load_expand(), load_few_rows(), load_places(), load_ranks(), load_scan(),
+    load_scatter(), load_select(), load_sort(), load_tally();
 
 } // namespace rows

@@ -56,6 +56,7 @@ template <bool FETCHES, class Unit> DEVICE void move_units(const place_job &job,
 
 template <bool FETCHES>
 __global__ void __launch_bounds__(THREADS) move(const __grid_constant__ place_job job, int widest) {
+    take_turn();
     for (int64_t request = blockIdx.y; request < job.requests; request += gridDim.y) {
         const int64_t *place = of_request<const int64_t>(job.place, request);
         Pair pair = {of_request<char>(job.padded, request), of_request<char>(job.origin, request) + *place,
@@ -78,8 +79,7 @@ template <bool FETCHES> CUresult launch(const place_job &job, CUstream stream) {
     for (int axis = 0; axis < job.shape.rank; axis++) units *= job.shape.dim[axis];
     if (!units) return CUDA_SUCCESS;
     dim3 grid(blocks_for(units / widest), static_cast<unsigned>(LESSER(job.requests, MOST_REQUEST_BLOCKS)));
-    move<FETCHES><<<grid, THREADS, 0, stream>>>(job, widest);
-    return launched();
+    return launch_in_turn(move<FETCHES>, {grid, THREADS, 0, stream}, job.overlaps, job, widest);
 }
 
 } // namespace

@@ -96,6 +96,7 @@ struct place_job {
     int64_t element_size, requests;
     struct each_request then, then_copy; /* a place that is copied too, unless its length is 0 */
     int64_t then_length;
+    bool overlaps; /* the kernels before it */
 };
 
 /* Comes before all the others. The driver would otherwise load each kernel at its first launch, and stall the

@@ -2,6 +2,7 @@
 #include "kernels/cuda/templates/attention_problem.cuh"
 
 extern "C" __global__ void fused(const __grid_constant__ Arguments args) {
+    take_turn();
     int nth = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP, pack = nth / args.rows,
         row = nth % args.rows;
     if (nth >= args.end) return;

@@ -33,6 +33,7 @@ SHARED bool ends_last(uint32_t *ticket, int splits) {
 
 extern "C" __global__ void __launch_bounds__(MOST_THREADS) fused(const __grid_constant__ Arguments args) {
     extern __shared__ uint4 shared[];
+    take_turn();
     const int warp = warp_number();
     const int row_warp = KEY_WARPS > 1 ? 0 : warp, key_warp = KEY_WARPS > 1 ? warp : 0;
     const int block_rows = KEY_WARPS > 1 ? WARP_ROWS : blockDim.x / WARP * WARP_ROWS;

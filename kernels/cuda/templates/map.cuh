@@ -2,6 +2,7 @@
 #include "kernels/cuda/templates/transfer.cuh"
 
 KERNEL {
+    take_turn();
     const Index chunk = 0;
     Fragment<ITEMS * REPEATS, WIDTH> row;
     row.stores = true;

@@ -24,6 +24,7 @@ typedef unsigned long long uint64_t;
 
 #include "kernels/formulas/helpers.h"
 
+#include "kernels/cuda/rows/overlap.cuh"
 #include "kernels/cuda/templates/brief.cuh"
 
 /* The half types as they lie in memory. */

@@ -2,6 +2,7 @@
 #include "kernels/cuda/templates/scan.cuh"
 
 KERNEL {
+    take_turn();
     const Index chunk = 0, number = group_number(args);
     Row row = row_fragment(args, number, number < (Index)args.rows);
     Stretch each = stretch_fragment(args, row, 0, row.live[0] ? (Index)args.extent : 0);

@@ -17,6 +17,7 @@
                                                    each.live[0])
 
 KERNEL {
+    take_turn();
     auto [row, chunk, first, end] = group_share(args);
     INSTRUCTIONS
 }

@@ -37,6 +37,7 @@ template <class T> SHARED void turn(T *values) {
 }
 
 KERNEL {
+    take_turn();
     const Index chunk = 0;
     Tile row = tile_fragment(args, false), turned = tile_fragment(args, true);
     INSTRUCTIONS

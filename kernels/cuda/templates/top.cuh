@@ -58,6 +58,7 @@ SHARED void store_ranking(const Ranking &ranking, const Share &share, const Acce
 }
 
 KERNEL {
+    take_turn();
     Share share = group_share(args);
     auto [row, chunk, first, end] = share;
     if (!row.live[0]) return;
