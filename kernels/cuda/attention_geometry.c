@@ -10,8 +10,8 @@ enum { AMPERE = 80, WIDEST = 256, MOST_ROWS = 1 << 30, MOST_SPLITS = 64 };
 
 /* Of what a block reads. */
 enum {
-    SPLIT_BYTES = 64 << 10,      /* the least that a split gets */
-    UNSPLIT_BYTES = 128 << 10,   /* less is not worth a merge */
+    SPLIT_BYTES = 32 << 10,      /* the least that a split gets */
+    UNSPLIT_BYTES = 64 << 10,    /* less is not worth a merge */
     UNMERGED_BYTES = 192 << 10,  /* nor this a second kernel */
     STRAGGLER_BYTES = 512 << 10, /* nor this more blocks than the device holds */
 };

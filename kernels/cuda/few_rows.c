@@ -8,7 +8,7 @@ enum {
     MOST_COLUMNS = 1 << 28,
     FEW_ROWS = 16,
     MOST_ROWS = 128,
-    MOST_REREAD = 1 << 22, /* elements of x over all blocks, past FEW_ROWS */
+    MOST_REREAD = 1 << 24, /* elements of x over all blocks, past FEW_ROWS */
 };
 
 static bool lines_are_aligned(const struct gemm *g, const struct gemm_operand *matrix) {
@@ -34,11 +34,15 @@ bool few_rows_suits(const struct target *target, const struct gemm *products, in
     return rows <= MOST_ROWS && rereads_little && few_rows_can_run();
 }
 
-bool few_rows_launch(const struct launch *launch, const struct gemm *products, int count, struct error *err) {
-    struct few_rows_job job = {products->a.address, products->a.leading,
-                               (int)products->m,    (int)products->k,
-                               products->dtype,     .processors = launch->libraries->target->processors,
-                               launch->overlaps};
+bool few_rows_launch(const struct launch *launch, const struct gemm *products, int count, bool overlaps,
+                     struct error *err) {
+    struct few_rows_job job = {products->a.address,
+                               products->a.leading,
+                               (int)products->m,
+                               (int)products->k,
+                               products->dtype,
+                               .processors = launch->libraries->target->processors,
+                               overlaps};
     for (int i = 0; i < count; i++) {
         const struct gemm *g = &products[i];
         job.matrices[i] = (struct few_rows_matrix){g->b.address,

@@ -33,14 +33,16 @@ static bool launch_with_blas(const struct launch *launch, struct gemm g, struct 
 static bool launch_matmul(const struct launch *launch, const struct step *step, struct error *err) {
     struct gemm products[MOST_SIBLINGS] = {0};
     int count = siblings_count(&step->call);
+    bool by_stored = true;
     for (int i = 0; i < count; i++) {
         struct step member = *step;
         member.call = siblings_member(&step->call, i);
+        by_stored &= launch->run->plan->buffers.items[member.call.inputs[1].buffer].region == REGION_OPERAND;
         /* A region that a routine touches is on the device, as the faults always are. */
         products[i] = gemm_of_run(launch->run, launch->blocks[REGION_FAULTS], &member);
     }
     if (launch->parts == 1 && few_rows_suits(launch->libraries->target, products, count))
-        return few_rows_launch(launch, products, count, err);
+        return few_rows_launch(launch, products, count, launch->overlaps && by_stored, err);
     for (int i = 0; i < count; i++)
         if (!launch_with_blas(launch, products[i], err)) return false;
     return true;

@@ -23,13 +23,17 @@ inline CUresult launched() {
     return static_cast<CUresult>(cudaGetLastError());
 }
 
-/* For a kernel that keeps the rules of rows/overlap.cuh. */
+/* For a kernel that keeps the rules of rows/overlap.cuh. A processor cannot change its split of on-chip
+ * memory while a block is on it, so one that waits there asks for enough shared memory to let attention in.
+ */
 template <class Kernel, class... Arguments>
 CUresult launch_in_turn(Kernel kernel, cudaLaunchConfig_t config, bool overlaps, Arguments... arguments) {
-    cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
-    overlap.val.programmaticStreamSerializationAllowed = 1;
-    config.attrs = &overlap;
-    config.numAttrs = overlaps;
+    cudaLaunchAttribute overlap[] = {{cudaLaunchAttributeProgrammaticStreamSerialization},
+                                     {cudaLaunchAttributePreferredSharedMemoryCarveout}};
+    overlap[0].val.programmaticStreamSerializationAllowed = 1;
+    overlap[1].val.sharedMemCarveout = 60; /* percent */
+    config.attrs = overlap;
+    config.numAttrs = overlaps ? COUNT(overlap) : 0;
     cudaLaunchKernelEx(&config, kernel, arguments...);
     return launched();
 }

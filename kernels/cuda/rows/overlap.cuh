@@ -9,8 +9,8 @@ static __device__ __forceinline__ void admit_next_kernel() {
 #endif
 }
 
-/* Every thread of a kernel that may overlap calls this before it loads, stores or returns. So a kernel's end
- * still means that all before it have ended. */
+/* Every thread of a kernel that may overlap calls this before it stores, returns, or loads what an earlier
+ * one may write. So a kernel's end still means that all before it have ended. */
 static __device__ __forceinline__ void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
