@@ -8,7 +8,8 @@
 
 /* About how long a batch's replies take to go out, and its clients' next requests to come in. */
 #define TURNAROUND_SECONDS 400e-6
-#define LONGEST_PATIENCE_SECONDS 0.0025
+#define LONGEST_PATIENCE_SECONDS 0.005
+#define SOON_ENOUGH 0.8 /* of the patience, since the turnaround is a mean */
 
 /* With two, one batch is assembled while the other runs. More would only make them smaller. */
 enum { MOST_BATCHES_IN_FLIGHT = 2 };
@@ -145,13 +146,20 @@ static void count_job(struct queue *queue, struct line *line, int change) {
     if (!line->count) free(line);
 }
 
+/* Takes the time by which the last batch's clients were back, or were given up on. All would take longer. */
+static void learn_turnaround(struct pending_batch *pending, double now) {
+    pending->turnaround =
+        backlog_learn(pending->turnaround, (now - pending->answered_at) / pending->answered_share);
+}
+
 bool queue_add(struct queue *queue, struct job *job) {
     struct pending_batch *pending = find_pending(queue, job);
     if (!pending) return false;
     struct line *line = find_line(queue, pending, job->account);
     if (!line) return queue_tidy(queue, pending, job->queued_at), false;
     DL_APPEND(line->jobs, job);
-    if (job->queued_at < pending->expected_until) pending->expected_until += pending->extension;
+    if (pending->absent && job->queued_at > pending->answered_at && !--pending->absent)
+        learn_turnaround(pending, job->queued_at);
     count_job(queue, line, 1);
     return true;
 }
@@ -221,7 +229,6 @@ void queue_note_start(struct queue *queue, struct pending_batch *pending, struct
     tenant->served += seconds;
     session->share += seconds;
     tenant->long_batches += !is_short(pending->key);
-    pending->extension = 0;
     pending->in_flight++;
     recount_all(queue, pending); /* another line may be first now */
 }
@@ -235,15 +242,18 @@ static void learn_pace(struct queue *queue, struct pending_batch *pending, const
     recount_all(queue, pending);
 }
 
-/* Clients that ask again as soon as they are answered would otherwise stay in two groups for good, each of
- * which arrives while the other runs. The first is late, since the others' replies go out before its request
- * is read. If they all come back the wait doubles, to what a second batch would cost. A lone client is all
- * that is expected, so it never waits. */
+/* Clients may ask again as soon as they are answered. If all would be back in less time than a second batch
+ * costs, the next batch waits for them. Otherwise two even groups do better, each of which turns round while
+ * the other runs. A lone client is all that is expected, so it never waits. */
 static void expect_clients_back(struct pending_batch *pending, const struct job *job) {
-    double patience = LESSER(pending->key->ready->plan.cost.fixed / 2, LONGEST_PATIENCE_SECONDS);
-    pending->expected = pending->count + job->batch;
+    double patience = LESSER(pending->key->ready->plan.cost.fixed, LONGEST_PATIENCE_SECONDS);
+    int64_t clients = pending->count + job->batch;
+    if (pending->absent) learn_turnaround(pending, job->ended_at);
+    pending->absent = job->batch;
+    pending->answered_at = job->ended_at;
+    pending->answered_share = (double)job->batch / (double)clients;
+    pending->expected = pending->turnaround < patience * SOON_ENOUGH ? clients : clients / 2;
     pending->expected_until = job->ended_at + patience;
-    pending->extension = patience / (double)job->batch;
 }
 
 void queue_note_end(struct queue *queue, struct pending_batch *pending, const struct job *job, bool ran) {

@@ -23,9 +23,12 @@ struct pending_batch {
     int64_t line_count, count;
     double pace;   /* the time that its batches have taken, over their estimates */
     int in_flight; /* batches */
-    /* The count that it reaches if the clients of its last batch all come back, and until when they may. */
-    int64_t expected;
-    double expected_until, extension; /* by each that does */
+    /* Of its last batch: when it ended, its part of all known clients, and how many have not asked again. */
+    double answered_at, answered_share;
+    int64_t absent;
+    double turnaround; /* the time that all clients would take to ask again */
+    int64_t expected;  /* the count that its next batch waits for */
+    double expected_until;
     struct job_key
         *key; /* a copy, in the same allocation; what it points to lasts only as long as its jobs */
 };

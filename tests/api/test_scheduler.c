@@ -303,9 +303,12 @@ static void only_work_that_is_mostly_its_own_overlaps_a_batch(void **state) {
 }
 
 /* For a queue of the test's own, whose clock is what the test says. */
-static void arrive(struct queue *queue, int count) {
-    for (int i = 0; i < count; i++)
-        assert_true(queue_add(queue, &prepare((struct order){.session = i})->job));
+static void arrive_at(struct queue *queue, int count, double now) {
+    for (int i = 0; i < count; i++) {
+        struct job *job = &prepare((struct order){.session = i})->job;
+        job->queued_at = now;
+        assert_true(queue_add(queue, job));
+    }
 }
 
 /* Returns the size of the batch that starts at that time, or 0. Others arrive before it ends. */
@@ -315,7 +318,7 @@ static int64_t serve(struct queue *queue, double now, int arrivals, double end) 
     struct pending_batch *pending = first->pending;
     struct batch batch = batch_assemble(queue, first);
     queue_note_start(queue, pending, batch.jobs->account, batch.count);
-    arrive(queue, arrivals);
+    arrive_at(queue, arrivals, now);
     batch.jobs->batch = batch.count;
     batch.jobs->started_at = now;
     batch.jobs->ended_at = end;
@@ -331,20 +334,40 @@ static void clients_that_come_straight_back_end_up_in_one_batch(void **state) {
     struct queue queue = {.largest_batch = 64, .epoch = 1};
     start(LOOKUP, 1, SHORT_STEP, 8, 100);
     rig.ready->plan.cost = (struct cost){0.004, 1e-6};
-    arrive(&queue, 5);
+    arrive_at(&queue, 5, 0);
     assert_int_equal(serve(&queue, 0, 7, 1), 5);
     assert_int_equal(serve(&queue, 1, 0, 2), 0);
-    assert_true(queue_next_due(&queue, 1) == 1.002);
-    arrive(&queue, 4);
-    assert_int_equal(serve(&queue, 1.0035, 0, 2), 0); /* four of five have extended the wait by 1.6 ms */
-    arrive(&queue, 1);
-    assert_int_equal(serve(&queue, 1.0035, 0, 2), 12);
+    assert_true(queue_next_due(&queue, 1) == 1.004);
+    arrive_at(&queue, 4, 1.001);
+    assert_int_equal(serve(&queue, 1.001, 0, 2), 0);
+    arrive_at(&queue, 1, 1.001);
+    assert_int_equal(serve(&queue, 1.001, 0, 2), 12);
 
-    arrive(&queue, 1); /* the others have gone */
-    assert_int_equal(serve(&queue, 2.0021, 0, 3), 0);
-    assert_int_equal(serve(&queue, 2.0022, 0, 3), 1);
-    arrive(&queue, 1);
-    assert_int_equal(serve(&queue, 3, 0, 4), 1);
+    arrive_at(&queue, 1, 2.001); /* the others have gone */
+    assert_int_equal(serve(&queue, 2.0039, 0, 3), 0);
+    assert_int_equal(serve(&queue, 2.0041, 0, 3), 1);
+    arrive_at(&queue, 1, 3.0001);
+    assert_int_equal(serve(&queue, 3.0001, 0, 4), 1);
+    queue_clear(&queue);
+}
+
+/* Half of each batch comes back too late to be waited for. */
+static void clients_that_are_slow_to_return_take_turns_in_two_groups(void **state) {
+    (void)state;
+    struct queue queue = {.largest_batch = 64, .epoch = 1};
+    int round = 0;
+    start(LOOKUP, 1, SHORT_STEP, 8, 100);
+    rig.ready->plan.cost = (struct cost){0.004, 1e-6};
+    arrive_at(&queue, 4, 0);
+    assert_int_equal(serve(&queue, 0, 0, 1), 4);
+    while (++round < 6) {
+        arrive_at(&queue, 2, round + 0.001);
+        if (serve(&queue, round + 0.001, 2, round + 1)) break;
+        arrive_at(&queue, 2, round + 0.01);
+        assert_int_equal(serve(&queue, round + 0.01, 0, round + 1), 4);
+    }
+    assert_in_range(round, 2, 5);
+    assert_int_equal(serve(&queue, round + 1, 0, round + 2), 2);
     queue_clear(&queue);
 }
 
@@ -367,7 +390,7 @@ static void batches_that_are_replayed_keep_to_round_sizes(void **state) {
         rig.device->replays = row->replays;
         rig.ready->plan.steps.count = row->steps; /* none of them runs */
         rig.ready->plan.cost = (struct cost){row->fixed, 1e-6};
-        arrive(&queue, 11);
+        arrive_at(&queue, 11, 0);
         for (int i = 0; i < 3; i++)
             if (serve(&queue, i, 0, i + 0.5) != row->batches[i]) fail_msg("%s", row->label);
         queue_clear(&queue);
@@ -629,6 +652,7 @@ int main(void) {
         cmocka_unit_test(a_result_that_cannot_be_made_fails_its_own_job),
         cmocka_unit_test(only_work_that_is_mostly_its_own_overlaps_a_batch),
         cmocka_unit_test_teardown(clients_that_come_straight_back_end_up_in_one_batch, stop),
+        cmocka_unit_test_teardown(clients_that_are_slow_to_return_take_turns_in_two_groups, stop),
         cmocka_unit_test(batches_that_are_replayed_keep_to_round_sizes),
         cmocka_unit_test_teardown(payloads_on_the_device_share_a_batch, stop),
         cmocka_unit_test_teardown(long_work_leaves_the_first_stream_free, stop),
