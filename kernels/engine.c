@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define QUICK_PROGRAM_TEXT (2 * KIB)
+#define USUAL_OPERAND_KEY 24       /* bytes */
 #define KERNEL_ALLOWANCE (8 * KIB) /* a plan keeps its kernels loaded, so they count against its cache */
 
 void engine_init(struct engine *engine, struct backend *backend, size_t cache_bytes) {
@@ -104,19 +105,19 @@ static bool add_operand(struct text *key, const struct operand *operand, unsigne
     bool untyped = operand->kind == OPERAND_INLINE && operand->type.dtype == DT_NONE;
     const struct shape *shape = &operand->type.shape;
     pinned = pinned && untyped && shape->rank && shape_count(shape) <= MOST_PINNED;
-    struct {
-        uint8_t head[8];
-        int64_t stored_as;
-        int64_t dim[MAX_RANK];
-    } entry = {{(uint8_t)operand->kind, (uint8_t)operand->type.dtype,
-                (uint8_t)(untyped           ? operand->span->kind
-                          : operand->number ? operand->number->kind
-                                            : 0),
-                (uint8_t)shape->rank, pinned, (uint8_t)varying, operand->is_own},
-               operand->stored_as};
+    enum number_kind kind = untyped ? operand->span->kind : operand->number ? operand->number->kind : 0;
+    uint8_t head[] = {(uint8_t)operand->kind,
+                      (uint8_t)operand->type.dtype,
+                      (uint8_t)kind,
+                      (uint8_t)shape->rank,
+                      pinned,
+                      (uint8_t)varying,
+                      operand->is_own,
+                      operand->stored_as != 0};
+    text_append(key, head, sizeof head);
+    if (operand->stored_as) text_append(key, &operand->stored_as, sizeof operand->stored_as);
     for (int axis = 0; axis < shape->rank; axis++)
-        entry.dim[axis] = varying >> axis & 1 ? 0 : shape->dim[axis];
-    text_append(key, &entry, sizeof entry - (size_t)(MAX_RANK - shape->rank) * sizeof *entry.dim);
+        if (!(varying >> axis & 1)) text_append(key, &shape->dim[axis], sizeof *shape->dim);
     if (operand->kind == OPERAND_WORD) text_append(key, operand->word, strlen(operand->word) + 1);
     if (!pinned) return true;
     struct number numbers[MOST_PINNED];
@@ -133,6 +134,7 @@ static bool write_plan_key(struct text *key, const struct origin *known, const s
                            const struct treatment *treatments, struct error *err) {
     bool flags[] = {request->takes_patches, request->batches_stores, request->is_exact};
     key->length = 0;
+    text_reserve(key, (size_t)known->history.count * USUAL_OPERAND_KEY);
     text_append(key, &known->serial, sizeof known->serial);
     text_append(key, flags, sizeof flags);
     text_append(key, &request->resolved.count, sizeof request->resolved.count);

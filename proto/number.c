@@ -13,7 +13,9 @@ struct number number_from_bool(bool value) {
 }
 
 struct number number_from_whole(int128 value) {
-    return (struct number){value, (double)value, NUMBER_WHOLE, true};
+    /* The wide conversion is a library call. */
+    double real = value == (int64_t)value ? (double)(int64_t)value : (double)value;
+    return (struct number){value, real, NUMBER_WHOLE, true};
 }
 
 struct number number_from_real(double value) {

@@ -23,8 +23,19 @@ bool table_add(struct table *table, struct table_entry *entry, const void *key, 
 }
 
 struct table_entry *table_find(const struct table *table, const void *key, size_t length) {
+    return table->first ? table_find_hashed(table, key, length, table_hash(key, length)) : NULL;
+}
+
+unsigned table_hash(const void *key, size_t length) {
+    unsigned hash;
+    HASH_VALUE(key, length, hash);
+    return hash;
+}
+
+struct table_entry *table_find_hashed(const struct table *table, const void *key, size_t length,
+                                      unsigned hash) {
     struct table_entry *found;
-    HASH_FIND(hh, table->first, key, length, found);
+    HASH_FIND_BYHASHVALUE(hh, table->first, key, length, hash, found);
     return found;
 }
 

@@ -17,6 +17,12 @@ struct table {
 /* The key must stay in place while the entry is in the table. False if memory ran out. */
 bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t length);
 struct table_entry *table_find(const struct table *table, const void *key, size_t length);
+
+/* For a key that is looked for in several tables. */
+unsigned table_hash(const void *key, size_t length);
+struct table_entry *table_find_hashed(const struct table *table, const void *key, size_t length,
+                                      unsigned hash);
+
 void table_remove(struct table *table, struct table_entry *entry);
 size_t table_count(const struct table *table);
 

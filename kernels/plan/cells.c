@@ -2,11 +2,26 @@
 
 #include <string.h>
 
+static bool is_small_whole(const struct number *number) {
+    return number->kind == NUMBER_WHOLE && number->whole == (int32_t)number->whole;
+}
+
+/* A model has hundreds of cells for its caches' lengths, and most are sums and products that cannot overflow.
+ */
+static bool evaluate_briefly(const struct cell *cell, const struct number *values, struct number *value) {
+    if (cell->kind != CELL_FORMULA || (cell->detail != F_ADD && cell->detail != F_MULTIPLY)) return false;
+    const struct number *a = &values[cell->arguments[0]], *b = &values[cell->arguments[1]];
+    if (!is_small_whole(a) || !is_small_whole(b)) return false;
+    *value = number_from_whole(cell->detail == F_ADD ? a->whole + b->whole : a->whole * b->whole);
+    return true;
+}
+
 static bool evaluate_up_to(const struct plan *plan, const struct operand *operands, struct number *values,
                            int *done, int end, struct error *err) {
     for (; *done < end; ++*done) {
         const struct cell *cell = &plan->cells.items[*done];
         struct number arguments[FORMULA_ARITY];
+        if (evaluate_briefly(cell, values, &values[*done])) continue;
         for (int j = 0; j < cell->count; j++) arguments[j] = values[cell->arguments[j]];
         if (!cell_evaluate(cell, operands, arguments, &values[*done], err)) return err->at = cell->at, false;
     }

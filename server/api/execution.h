@@ -159,9 +159,9 @@ bool inputs_check(struct execution *x);
  * for padding. */
 enum stores_outcome { STORES_PREPARED, STORES_NOT_YET, STORES_LACK_ROOM } stores_prepare(struct execution *x);
 
-/* Tells the payload where the kept results are: as the job's `placed`, or by making them now, out of memory
- * that the request has reserved. */
-void stores_place(struct job *job);
+/* Tells the payload where the kept results are: once the scheduler has made them, or by making them now, out
+ * of memory that the request has reserved. */
+void stores_place_soon(struct job *job);
 bool stores_place_now(struct execution *x, char *payload);
 
 bool stores_may_append(const struct execution *x);  /* in this piece or a later one */

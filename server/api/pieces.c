@@ -8,6 +8,9 @@
 enum { MOST_IN_A_ROW = 64 };
 #define SECONDS_BETWEEN_LOOKS 0.02
 
+/* Over a batch. Past that, workers side by side ready the next pieces sooner than the scheduler's thread. */
+enum { MOST_OPERANDS_HERE = 512 };
+
 static stage_fn find_plan, submit_piece;
 
 void pieces_release(struct execution *x) {
@@ -101,7 +104,7 @@ static void job_done(struct job *job) {
     struct execution *x = CONTAINER_OF(job, struct execution, job);
     if (evaluation_is_at_end(&x->evaluation) || x->rehearsal || x->req->err.code)
         request_continue(x->req, take_results, false);
-    else if (job->block) /* reading it blocks */
+    else if (job->block /* reading it blocks */ || job->batch * x->operand_count > MOST_OPERANDS_HERE)
         request_continue(x->req, take_results, true);
     else
         request_continue_here(x->req, take_results);
@@ -165,8 +168,9 @@ static bool fill_job(struct request *req) {
     if (stores == STORES_LACK_ROOM || (lasting && !request_check_memory(req, lasting)))
         return !can_do_without_padding(x) || find_plan(req);
     if (lasting) return request_then_with_memory(req, lasting, upload_payload);
-    if (job->kept_count) job->placed = stores_place;
-    return piece_charge(x, bytes) && write_payload(x, job->payload) ? enqueue(req) : execution_failed(x);
+    if (!piece_charge(x, bytes) || !write_payload(x, job->payload)) return execution_failed(x);
+    if (job->kept_count) stores_place_soon(job);
+    return enqueue(req);
 }
 
 static bool submit_piece(struct request *req) {

@@ -38,9 +38,20 @@ enum stores_outcome stores_prepare(struct execution *x) {
     return STORES_PREPARED;
 }
 
-void stores_place(struct job *job) {
+static void place(struct job *job) {
     struct execution *x = CONTAINER_OF(job, struct execution, job);
     payload_place_kept(&x->evaluation.piece->plan, job->kept_addresses, job->cells, job->payload);
+}
+
+/* What only appends is placed here, which spares the scheduler's thread. */
+void stores_place_soon(struct job *job) {
+    int made = 0;
+    for (; made < job->kept_count && job->kept[made]; made++)
+        job->kept_addresses[made] = job->kept[made]->address;
+    if (made == job->kept_count)
+        place(job);
+    else
+        job->placed = place;
 }
 
 bool stores_place_now(struct execution *x, char *payload) {

@@ -266,8 +266,11 @@ static void unlock_chain(struct chain *chain) {
 }
 
 static struct binding bind_locked(const struct session *session, const char *name) {
-    for (const struct session *owner = session; name && owner; owner = owner->base) {
-        const struct named *named = find(&owner->tensors, name);
+    if (!name) return (struct binding){0};
+    size_t length = strlen(name);
+    unsigned hash = table_hash(name, length);
+    for (const struct session *owner = session; owner; owner = owner->base) {
+        const struct named *named = named_of(table_find_hashed(&owner->tensors, name, length, hash));
         if (named) return (struct binding){name, tensor_retain(named->tensor), owner != session};
     }
     return (struct binding){name};

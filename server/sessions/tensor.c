@@ -6,7 +6,7 @@
 /* The caller holds the size's lock, or is alone in knowing of it. */
 static struct tensor *become_longest(struct tensor *tensor, const struct tensor_type *type,
                                      struct storage *storage) {
-    *tensor = (struct tensor){1, *type, storage->address, storage, storage->size};
+    *tensor = (struct tensor){1, .storage = storage, .type = *type, storage->address, storage->size};
     pthread_mutex_lock(&storage->list_lock);
     DL_APPEND(storage->headers, tensor);
     pthread_mutex_unlock(&storage->list_lock);

@@ -9,11 +9,12 @@
 
 struct tensor {
     _Atomic int64_t references; /* a bystander's counts that much, so that one load tells both kinds */
-    struct tensor_type type;
-    char *address; /* NULL if it has no room */
-    struct storage *storage;
-    struct storage_size size;   /* what it needs the storage to keep */
     struct tensor *prev, *next; /* among the storage's headers */
+    struct storage *storage;
+    char gap[32]; /* all readers change the count, so what they only read is in other cache lines */
+    struct tensor_type type;
+    char *address;            /* NULL if it has no room */
+    struct storage_size size; /* what it needs the storage to keep */
     atomic_int gate;
 };
 
