@@ -4,7 +4,8 @@ pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 add_library(kernels_core STATIC cache.c gemm.c run.c formulas/formula.c plan/block.c)
 target_link_libraries(kernels_core PUBLIC proto Threads::Threads)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c graph/*.c routines/*.c rewrite/*.c trace/*.c ops/*.c plan/*.c cpu/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c graph/*.c routines/*.c rewrite/*.c trace/*.c ops/*.c plan/*.c cpu/*.c
+  cpu/fourier/*.c)
 list(FILTER sources EXCLUDE REGEX "/kernels/(cache|gemm|run|plan/block|cpu/loops)\\.c$")
 add_library(kernels STATIC ${sources} all_routines.c)
 
@@ -26,7 +27,7 @@ set_source_files_properties(engine.c PROPERTIES COMPILE_DEFINITIONS TENSORD_VERI
 set_source_files_properties(cpu/tile.c cpu/interpret.c cpu/sort.c cpu/conv.c cpu/conv_work.c cpu/depthwise.c
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 set_source_files_properties(cpu/dots.c PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
-set_source_files_properties(cpu/attention_loops.c
+set_source_files_properties(cpu/attention_loops.c cpu/fourier/butterflies.c cpu/fourier/smooth.c
   PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<CONFIG:Release>:-O3>")
 
 # The formulas are written once for many types, so the compiler would remark on their conversions.

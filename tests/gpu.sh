@@ -39,7 +39,7 @@ memcheck() {
 }
 
 for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places storage \
-    placed_attention lengths {product,row,scatter,conv,attention}_sweep; do
+    placed_attention lengths {product,fourier,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done
 job cuda_device test_cuda_device
@@ -50,6 +50,7 @@ done
 
 memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
+memcheck fourier test_fourier_sweep gpu
 memcheck places test_places gpu
 memcheck placed_attention test_placed_attention gpu
 memcheck few_rows test_product_sweep gpu '*few_rows*'

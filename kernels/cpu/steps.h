@@ -62,6 +62,7 @@ bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step,
     X(count_bins)         \
     X(select)             \
     X(sort)               \
+    X(fourier)            \
     X(scan)               \
     X(scatter)            \
     X(fetch)              \

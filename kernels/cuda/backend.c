@@ -143,6 +143,7 @@ static void cuda_destroy(struct backend *backend) {
     for (int i = 0; i < MAX_STREAMS; i++) cuda_stream_close(&cuda->streams[i]);
     for (int i = 0; i < MAX_STREAMS && cuda->handles[i]; i++) cuStreamDestroy(cuda->handles[i]);
     replays_clear(&cuda->replays);
+    fft_close(&cuda->libraries.fft);
     dnn_close(&cuda->libraries.dnn);
     blas_close(&cuda->libraries.blas);
     modules_close(&cuda->modules);
@@ -249,6 +250,7 @@ cuda_backend_open(const struct backend_options *options, struct error *err) {
     cuda->base.slow_to_move = GIB;
     cuda->base.replays = true;
     replays_init(&cuda->replays);
+    fft_init(&cuda->libraries.fft);
     dnn_init(&cuda->libraries.dnn);
     if (start(cuda, options, err)) return &cuda->base;
     cuda_destroy(&cuda->base);

@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/dnn.h"
+#include "kernels/cuda/fft.h"
 #include "kernels/cuda/modules.h"
 
 #define PART_SECONDS 0.025
@@ -12,6 +13,7 @@ struct libraries {
     const struct target *target; /* the device that they serve */
     struct blas blas;
     struct dnn dnn;
+    struct fft fft;
 };
 
 /* Those of the back end whose target this is. It makes the context current. Threads: any. */

@@ -29,6 +29,7 @@ struct cuda_routine {
     X(count_bins)         \
     X(select)             \
     X(sort)               \
+    X(fourier)            \
     X(scan)               \
     X(scatter)            \
     X(fetch)              \

@@ -38,13 +38,15 @@ const struct op_row statistic_ops[] = {
     {"nansum", "a, axis: ints = None, dtype: dtype = None, *, keepdims: flag = False",
      "The sum of what is not NaN.", "{\"a\": [1, \"NaN\", 4]}",
      "sum(where(isnan(a), False, a), axis, keepdims, dtype=dtype)"},
-    {"nanmean", "a: float, axis: ints = None, *, keepdims: flag = False", "The mean of what is not NaN.",
-     "{\"a\": [1, \"NaN\", 4]}", "nansum(a, axis, keepdims=keepdims) / sum(~isnan(a), axis, keepdims)"},
-    {"nanstd", "a: float, axis: ints = None, *, ddof: number = 0, keepdims: flag = False",
-     "The standard deviation of what is not NaN, with ddof as the correction.", "{\"a\": [1, \"NaN\", 4]}",
-     "n = _like(sum(~isnan(a), axis, keepdims), a) - ddof\n"
-     "d = where(isnan(a), 0, a - nanmean(a, axis, keepdims=True))\n"
-     "where(n > 0, norm(d, axis=axis, keepdims=keepdims) / sqrt(n), nan)"},
+    {"nanmean", "a, axis: ints = None, dtype: dtype = None, *, keepdims: flag = False",
+     "The mean of what is not NaN.", "{\"a\": [1, \"NaN\", 4]}",
+     "_nanmean(asarray(a, dtype), axis, keepdims)"},
+    {"nanstd",
+     "a, axis: ints = None, dtype: dtype = None, *, ddof: number = 0, keepdims: flag = False, correction: number = None",
+     "The standard deviation of what is not NaN, with ddof, or else correction, taken from the count.",
+     "{\"a\": [1, \"NaN\", 4]}",
+     "assert correction is None or ddof == 0, 'ddof and correction are one thing, so give only one'\n"
+     "_nanstd(asarray(a, dtype), axis, keepdims, ddof if correction is None else correction)"},
     {"nanmin", "a, axis: ints = None, *, keepdims: flag = False",
      "The least element that is not NaN, or NaN if all are.", "{\"a\": [1, \"NaN\", 4]}",
      "y = min(where(isnan(a), inf, a) if _is_float(a) else a, axis=axis, keepdims=keepdims)\n"
@@ -54,29 +56,31 @@ const struct op_row statistic_ops[] = {
      "y = max(where(isnan(a), -inf, a) if _is_float(a) else a, axis=axis, keepdims=keepdims)\n"
      "where(all(isnan(a), axis, keepdims), nan, y) if _is_float(a) else y"},
     {"cov",
-     "m: float, y: float = None, rowvar: flag = True, bias: flag = False, ddof: int = None, fweights = None, aweights = None",
+     "m: inexact, y: inexact = None, rowvar: flag = True, bias: flag = False, ddof: int = None, fweights = None, aweights = None",
      "The covariances of the rows of m and y, or without rowvar of their columns.",
      "{\"m\": [[1, 2, 3], [6, 4, 5]]}",
      "x = _variables(m, rowvar) if y is None else concat([_variables(m, rowvar), _variables(y, rowvar)])\n"
-     "w, lost = ones(x.shape[1], x.dtype), (0 if bias else 1) if ddof is None else ddof\n"
+     "w, lost = ones(x.shape[1], real(x).dtype), (0 if bias else 1) if ddof is None else ddof\n"
      "for given in [fweights, aweights]:\n"
      "    if given is None: continue\n"
      "    assert given.ndim == 1 and len(given) == len(w), 'weights need one number for each observation'\n"
      "    assert all(given >= 0), 'weights must not be negative'\n"
-     "    w = w * _like(given, x)\n"
-     "if aweights is not None: lost = lost * sum(w * _like(aweights, x)) / sum(w)\n"
+     "    w = w * _like(given, w)\n"
+     "if fweights is not None and _is_float(fweights): assert all(fweights == round(fweights)), 'fweights must be whole numbers'\n"
+     "if aweights is not None: lost = lost * sum(w * _like(aweights, w)) / sum(w)\n"
      "if fweights is None and aweights is None:\n"
      "    d = x - mean(x, 1, True)\n"
-     "    c = d @ d.T / maximum(x.shape[1] - lost, 0)\n"
+     "    c = d @ conj(d).T / maximum(x.shape[1] - lost, 0)\n"
      "else:\n"
      "    d = x - sum(x * w, 1, True) / sum(w)\n"
-     "    c = (d * w) @ d.T / maximum(sum(w) - lost, 0)\n"
+     "    c = (d * w) @ conj(d).T / maximum(sum(w) - lost, 0)\n"
      "squeeze(c)"},
-    {"corrcoef", "x: float, y: float = None, rowvar: flag = True",
+    {"corrcoef", "x: inexact, y: inexact = None, rowvar: flag = True",
      "Pearson's correlations of the variables that cov takes.", "{\"x\": [[1, 2, 3], [6, 4, 5]]}",
      "c = cov(x, y, rowvar)\n"
-     "s = sqrt(diagonal(c) if c.ndim else c)\n"
-     "clip(c / s / (s[:, None] if c.ndim else s), -1, 1)"},
+     "s = sqrt(real(diagonal(c) if c.ndim else c))\n"
+     "c = c / s / (s[:, None] if c.ndim else s)\n"
+     "complex(clip(real(c), -1, 1), clip(imag(c), -1, 1)) if _is_complex(c) else clip(c, -1, 1)"},
     /* The axes as one, which comes last. If it is empty, a NaN stands in. */
     {"_rows", "x, axis: ints = None",
      .definition = "axes = [*range(x.ndim)] if axis is None else axis\n"
@@ -84,6 +88,12 @@ const struct op_row statistic_ops[] = {
                    "others = [y.shape[a] for a in range(x.ndim - len(axes))]\n"
                    "n = _count(x, axis)\n"
                    "reshape(y, [*others, n]) if n else full([*others, 1], nan, x.dtype)"},
+    {"_nanmean", "a: inexact, axis: ints = None, keepdims: flag = False",
+     .definition = "nansum(a, axis, keepdims=keepdims) / sum(~isnan(a), axis, keepdims)"},
+    {"_nanstd", "a: inexact, axis: ints = None, keepdims: flag = False, ddof: number = 0",
+     .definition = "n = _like(sum(~isnan(a), axis, keepdims), real(a)) - ddof\n"
+                   "d = where(isnan(a), 0, a - _nanmean(a, axis, True))\n"
+                   "where(n > 0, norm(d, axis=axis, keepdims=keepdims) / sqrt(n), nan)"},
     {"_at_ranks", "x, ranks", .build = build_at_ranks, .padded = padded_by_builder},
     /* Counted from 0, and perhaps between two ranks or beyond the ends. Most are from Hyndman and Fan's list.
      */

@@ -32,7 +32,7 @@ static void derivative(const struct node *call, const struct flow *out, const bo
     if (!node_settings(call)->dim[0]) in[X] = scan_reverse(*out, call->in[SEGMENTS]);
 }
 
-/* Only products have a definition, for grad to follow, since it takes zeros in its stride. */
+/* Only products have a definition, which serves complex numbers and grad. */
 const struct routine scan_routine = {"scan",         "x, segments = None, multiplies: flag = False",
                                      .infer = infer, cost,
                                      derivative,     "_products_by_pairs(x)"};
@@ -66,7 +66,10 @@ struct node *scan_along(struct node *x, int axis, struct node *segments) {
 }
 
 struct node *scan_products_along(struct node *x, int axis) {
-    if (x->is.shape.dim[axis] == 1 || !node_count(x)) return graph_cast(x, dtype_of_sums(x->is.dtype));
-    struct inputs inputs = INPUTS(view_around(x, axis), NULL);
-    return view_reshape(*routine_call(x->graph, &scan_routine, inputs, SETTINGS(*SHAPE(true))), &x->is.shape);
+    bool is_complex = dtype_is_complex(x->is.dtype);
+    if (x->is.shape.dim[axis] == 1 || !node_count(x))
+        return is_complex ? x : graph_cast(x, dtype_of_sums(x->is.dtype));
+    struct node **products = (is_complex ? routine_define : routine_call)(
+        x->graph, &scan_routine, INPUTS(view_around(x, axis), NULL), SETTINGS(*SHAPE(true)));
+    return view_reshape(*products, &x->is.shape);
 }

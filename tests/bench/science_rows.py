@@ -2,7 +2,7 @@
 
 import re
 
-from row import Row, normal, uniform
+from row import Data, Row, normal, uniform
 
 
 class ScienceRow(Row):
@@ -18,6 +18,11 @@ class ScienceRow(Row):
         self.compared = compared or self.results
 
 
+def pairs(*shape, dtype="complex64", imaginary=1):
+    parts = f"random_normal({{shape}}, {{seed}}), random_normal({{shape}}, {{seed}} + 1000) * {imaginary}"
+    return Data(f"complex({parts})", list(shape), dtype)
+
+
 def alike(name, rival, **rest):
     """A row whose program is the rival without its namespaces."""
     return ScienceRow(name, re.sub(r"xp\.(fft\.|linalg\.)?", "", rival), rival, **rest)
@@ -30,7 +35,26 @@ def linear_algebra(n):
 
 
 def fourier(n):
-    return []
+    points, side = n(2**24, 2**20), n(4096, 1024)
+    line, square, frames = normal(points), normal(side, side), normal(n(2**14, 2**10), 1024)
+    by_pairs = "out = xp.fft.ifft(xp.fft.fft(x) * h)"
+    by_halves = "out = xp.fft.irfft(xp.fft.rfft(x) * h)"
+    return [
+        alike("fft", "out = xp.fft.fft(x)", x=pairs(points)),
+        alike("fft_complex128", "out = xp.fft.fft(x)", x=pairs(points, dtype="complex128")),
+        alike("ifft", "out = xp.fft.ifft(x)", x=pairs(points)),
+        alike("rfft", "out = xp.fft.rfft(x)", x=line),
+        alike("irfft", "out = xp.fft.irfft(x)", x=pairs(points // 2 + 1, imaginary=0)),
+        alike("fft_prime", "out = xp.fft.fft(x)", x=pairs(n(4194301, 262139))),
+        alike("fft_decimal", "out = xp.fft.fft(x)", x=pairs(n(10**7, 10**6), dtype="complex128")),
+        alike("fft_square", "out = xp.fft.fftn(x)", x=pairs(side, side)),
+        alike("rfft_square", "out = xp.fft.rfftn(x)", x=square),
+        alike("fft_of_columns", "out = xp.fft.fft(x, axis=0)", x=pairs(side, side)),
+        alike("rfft_of_frames", "out = xp.fft.rfft(x)", x=frames),
+        alike("rfft_of_frames_float64", "out = xp.fft.rfft(x)", x=normal(*frames.shape, dtype="float64")),
+        alike("filter", by_pairs, x=pairs(points), h=pairs(points), on_gpu=1),
+        alike("filter_of_reals", by_halves, x=line, h=normal(points // 2 + 1), on_gpu=1),
+    ]
 
 
 def statistics(n):

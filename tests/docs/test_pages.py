@@ -112,6 +112,7 @@ class Pages(harness.DaemonTest):
 
     def test_the_networks_pages_programs_give_what_it_shows(self) -> None:
         self.check_programs("docs/networks.md")
+        self.check_programs("docs/signals.md")
 
     def check_programs(self, page: str) -> None:
         rows = table_rows(page, "Program")

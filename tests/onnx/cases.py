@@ -268,6 +268,7 @@ FOR_ONNXRUNTIME = [
     ],
     op.DFT(f(2, 8, 1), onesided=1, opset=17),
     op.DFT(f(2, 5, 2), 8, inverse=1),
+    op.DFT(f(2, 4, 3, 2), 7, 1, inverse=1, onesided=1),
     op.STFT(f(1, 20, 1), 3, f(8)),
     op.MelWeightMatrix(6, 32, 8000, 20.0, 4000.0),
 ]

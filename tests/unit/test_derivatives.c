@@ -84,8 +84,11 @@ static const struct call_row {
 
 /* These take no floats, or by design stop their gradient. */
 static const char *const exempt[] = {
-    "stop_gradient", "zeros",           "ones",  "arange",  "linspace", "eye", "one_hot", "random_uniform",
-    "random_normal", "random_integers", "empty", "fftfreq", "rfftfreq"};
+    "stop_gradient", "zeros",   "ones",           "arange",        "linspace",
+    "eye",           "one_hot", "random_uniform", "random_normal", "random_integers",
+    "empty",         "fftfreq", "rfftfreq",       "fft",           "ifft",
+    "rfft",          "irfft",   "hfft",           "ihfft",         "fftn",
+    "ifftn",         "rfftn",   "irfftn"};
 
 static struct harness *harness;
 

@@ -83,6 +83,13 @@ struct expand_job {
     int64_t word_count, source_count, length; /* for one request */
 };
 
+/* Half spectra of [planes, rows, half], for real signals of an even length. */
+struct mirror_job {
+    void *spectra;
+    bool doubles;
+    int64_t count, planes, rows, half;
+};
+
 struct each_request {
     char *address;
     int64_t stride; /* in bytes */
@@ -115,6 +122,7 @@ CUresult rows_scan(const struct scan_job *job, CUstream stream);
 CUresult rows_scatter(const struct scatter_job *job, CUstream stream);
 CUresult rows_change(const struct slice_change *change, CUstream stream);
 CUresult rows_expand(const struct expand_job *job, CUstream stream);
+CUresult rows_mirror(const struct mirror_job *job, CUstream stream);
 CUresult rows_fetch(const struct place_job *job, CUstream stream);
 CUresult rows_deposit(const struct place_job *job, CUstream stream);
 
