@@ -55,7 +55,7 @@ static void check_case(void *context, size_t index, struct text *complaint) {
     const char *got = forms[index % COUNT(forms)].got, *wanted = forms[index % COUNT(forms)].wanted;
     struct test_request *requests = must_alloc(MOST_REQUESTS, sizeof *requests);
     struct test_reply *replies = must_alloc(MOST_REQUESTS, sizeof *replies);
-    double errors[MOST_REQUESTS], most = size->dtype == DT_F64 ? 1e-14 : 2e-6;
+    double errors[MOST_REQUESTS] = {0}, most = size->dtype == DT_F64 ? 1e-14 : 2e-6;
     uint64_t seed = index;
     struct text program = {0};
     (void)context;
