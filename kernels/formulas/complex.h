@@ -42,22 +42,23 @@ SHARED Z R(complex_product)(Z a, Z b) {
     return R(complex_of)(RE(a) * RE(b) - IM(a) * IM(b), RE(a) * IM(b) + IM(a) * RE(b));
 }
 
-/* Smith's method (1962), on operands that are halved if a sum of their parts could overflow. */
+/* A power of two that keeps sums of z's parts from overflowing, and their products from losing digits. */
+SHARED T R(headroom)(Z z) {
+    T size = R(greater_size)(RE(z), IM(z));
+    return size > NEAR_OVERFLOW ? (T)0.5 : size < ONE_IS_LOST / NEAR_OVERFLOW ? ONE_IS_LOST : 1;
+}
+
+/* Smith's method (1962). */
 SHARED Z R(complex_quotient)(Z a, Z b) {
-    bool is_steep = R(fabs)(IM(b)) > R(fabs)(RE(b));
-    Z above = is_steep ? R(turned_right)(a) : a, below = is_steep ? R(turned_right)(b) : b;
-    bool large_above = R(greater_size)(RE(a), IM(a)) > NEAR_OVERFLOW,
-         large_below = R(fabs)(RE(below)) > NEAR_OVERFLOW;
-    above = R(complex_scaled)(above, large_above ? (T)0.5 : 1);
-    below = R(complex_scaled)(below, large_below ? (T)0.5 : 1);
-    T slope = IM(below) / RE(below), size = RE(below) + IM(below) * slope;
-    T re = RE(above) + IM(above) * slope, im = IM(above) - RE(above) * slope;
-    bool by_zero = (RE(b) == 0) & (IM(b) == 0);
-    size = by_zero ? 0 : size;
-    return R(complex_scaled)(R(complex_of)((by_zero ? RE(a) : re) / size, (by_zero ? IM(a) : im) / size),
-                             large_above == large_below ? 1
-                             : large_above              ? 2
-                                                        : (T)0.5);
+    bool is_steep = R(fabs)(IM(b)) > R(fabs)(RE(b)), by_zero = (RE(b) == 0) & (IM(b) == 0);
+    T raised = R(headroom)(a), lowered = R(headroom)(b);
+    Z above = R(complex_scaled)(is_steep ? R(turned_right)(a) : a, raised),
+      below = R(complex_scaled)(is_steep ? R(turned_right)(b) : b, lowered);
+    T slope = IM(below) / RE(below), size = by_zero ? 0 : RE(below) + IM(below) * slope;
+    T re = by_zero ? RE(a) : RE(above) + IM(above) * slope,
+      im = by_zero ? IM(a) : IM(above) - RE(above) * slope;
+    T undone = raised < 1 ? 2 : raised > 1 ? 1 / ONE_IS_LOST : 1;
+    return R(complex_scaled)(R(complex_of)(re / size, im / size), lowered * undone);
 }
 
 SHARED Z R(complex_reciprocal)(Z z) {
@@ -71,10 +72,9 @@ SHARED Z R(complex_sign)(Z z) {
 }
 
 SHARED Z R(complex_sqrt)(Z z) {
-    T x = RE(z), y = IM(z), size = R(greater_size)(x, y);
+    T x = RE(z), y = IM(z), scale = R(headroom)(z);
     if (IS_INFINITE(y)) return R(complex_of)((T)INFINITY, y);
     if ((x == 0) & (y == 0)) return R(complex_of)(0, y);
-    T scale = size > NEAR_OVERFLOW ? (T)0.5 : size < 1 / NEAR_OVERFLOW ? ONE_IS_LOST : 1;
     T along = R(fabs)(x) * scale * scale, across = y * scale * scale;
     T greater = R(sqrt)((along + R(hypot)(along, across)) / 2) / scale, lesser = y / (2 * greater);
     return x < 0 ? R(complex_of)(R(fabs)(lesser), R(copysign)(greater, y)) : R(complex_of)(greater, lesser);

@@ -13,8 +13,6 @@ struct value builtin_truth(struct machine *m, struct value value) {
     if (value.kind == VALUE_LIST || (value.kind < VALUE_SCALAR && !value_is(value, FORM_RANGE)))
         return value_from_number(t, number_from_bool(truth));
     const struct survey *survey = t->request->survey;
-    if (value.kind >= VALUE_SCALAR && value_is_complex(t, value))
-        value = CALL(t, "not_equal", value, value_from_int(t, 0));
     struct value pair[] = {value.kind == VALUE_OBJECT
                                ? sequence_length(m, value)
                                : cut_for_number(m, value, "a condition",
@@ -82,6 +80,7 @@ struct value sequence_as_list(struct machine *m, struct value sequence) {
 
 static struct value number_as(struct machine *m, struct value value, enum number_kind kind) {
     const struct survey *survey = m->t->request->survey;
+    if (value_is_complex(m->t, value)) graph_refuse_complex(value_tensor(m->t, value));
     return scalar_convert(m->t, cut_for_number(m, value, "the argument", survey ? survey->number : 0), kind);
 }
 

@@ -128,13 +128,12 @@ struct value cut_for_number(struct machine *m, struct value value, const char *w
     if (shape_count(&shape) != 1)
         trace_fail(t, ERR_ARGUMENT, "%s must have one element, not shape %s; reduce it, as with any or all",
                    what, SHAPE_TEXT(&shape));
-    if (value_is_complex(t, value)) trace_fail(t, ERR_DTYPE, "%s cannot be complex; " COMPLEX_ADVICE, what);
     if (value.kind == VALUE_SCALAR) return value;
     if (value.kind == VALUE_LIST) return cut_for_number(m, value.list->items[0], what, guess);
     if (value.kind == VALUE_DATA) return element_of(t, value.operand);
     struct node *source = node_source(value.node);
     if (source->is.kind == NODE_CONSTANT)
-        return value_from_number(t, number_load(source->is.dtype, &source->is.bits));
+        return value_from_number(t, number_load(source->is.dtype, source->is.element));
     struct value foreseen = trace_foresee(t, value.node);
     if (foreseen.kind) return foreseen;
     if (t->request->survey) return guessed(t, value.node, guess);

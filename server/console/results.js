@@ -5,7 +5,7 @@ import { heatMap } from "./heatmap.js";
 import { planOf, totalsOf } from "./plan.js";
 import { linePlot } from "./plot.js";
 import { table } from "./table.js";
-import { matrixOf } from "./tensor.js";
+import { isComplex, matrixOf } from "./tensor.js";
 
 const VIEWS = { Table: table, Line: linePlot, "Heat map": heatMap };
 const MOST_RESULTS = 20;
@@ -36,6 +36,7 @@ export function resultOf(tensor) {
   function draw() {
     for (const button of buttons) button.setAttribute("aria-pressed", button.textContent === shown);
     view.replaceChildren(...VIEWS[shown](matrixOf(tensor, position)));
+    if (isComplex(tensor) && shown !== "Table") view.append(note("These are the magnitudes."));
   }
   function choose({ target }) {
     if (shown === target.textContent) return;

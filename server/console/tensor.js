@@ -30,6 +30,8 @@ const DTYPES = {
   BF16: ["bfloat16", Uint16Array, widenBfloat16],
   F32: ["float32", Float32Array],
   F64: ["float64", Float64Array],
+  C64: ["complex64", Float32Array],
+  C128: ["complex128", Float64Array],
 };
 
 /** A list of {name, dtype, shape, data}. The daemon aligns every tensor, so the data need not be copied. */
@@ -65,16 +67,27 @@ function elementText(dtype, data, index) {
   return String(value);
 }
 
-/** The last two axes at a position along the others. A vector is one row. */
+/** Its parts lie side by side. */
+function complexText(dtype, data, index) {
+  const [real, imaginary] = [0, 1].map((part) => elementText(dtype, data, 2 * index + part));
+  return `${real}${imaginary.startsWith("-") ? "" : "+"}${imaginary}j`;
+}
+
+export const isComplex = ({ dtype }) => dtype.startsWith("complex");
+
+/** The last two axes at a position along the others. A vector is one row. A complex number is drawn as its magnitude. */
 export function matrixOf({ dtype, shape, data }, position) {
   const [rows, columns] = [1, 1, ...shape].slice(-2);
   const start = position.reduce((flat, at, axis) => flat * shape[axis] + at, 0) * rows * columns;
+  const [valueAt, textAt] = isComplex({ dtype })
+    ? [(index) => Math.hypot(data[2 * index], data[2 * index + 1]), complexText]
+    : [(index) => Number(data[index]), elementText];
   return {
     rows,
     columns,
     isVector: shape.length < 2,
-    at: (row, column) => Number(data[start + row * columns + column]),
-    text: (row, column) => elementText(dtype, data, start + row * columns + column),
+    at: (row, column) => valueAt(start + row * columns + column),
+    text: (row, column) => textAt(dtype, data, start + row * columns + column),
   };
 }
 

@@ -10,7 +10,7 @@ const MOST_NAMES = 12;
 const MOST_POINTS = 20000;
 
 const isScalar = ({ shape }) => !shape.length;
-const valueOf = ({ data }) => Number(data[0]);
+const valueOf = (scalar) => matrixOf(scalar, []).at(0, 0);
 const textOf = (scalar) => matrixOf(scalar, []).text(0, 0);
 const isShare = (tensor) =>
   tensor.name === "progress" && isScalar(tensor) && valueOf(tensor) >= 0 && valueOf(tensor) <= 1;

@@ -84,6 +84,8 @@ FUNCTIONS = [
     pair("pow", np.power, regions=arguments.powers),
     pair("atan2", np.arctan2),
     pair("hypot", np.hypot),
+    *(Function(op, getattr(np, op), bound=Bound.ROUNDED) for op in ["real", "imag"]),
+    Function("angle", np.angle),
     Function("rsqrt", lambda x: 1 / np.sqrt(x)),
     *(Function(op, getattr(np, op)) for op in ["exp", "expm1", "log", "log1p", "log2", "log10"]),
     *(Function(op, getattr(np, op), periodic) for op in ["sin", "cos", "tan"]),

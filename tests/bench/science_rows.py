@@ -84,7 +84,23 @@ def statistics(n):
 
 
 def complex_numbers(n):
-    return []
+    z, wide = pairs(n(2**26, 2**21)), pairs(n(2**25, 2**21), dtype="complex128")
+    chain, faster = "out = (z * w + 2j) / (xp.conj(w) + 9) - z * z", {"on_gpu": 1, "on_cpu": None}
+    square = pairs(*[n(4096, 512)] * 2)
+    return [
+        alike("complex_chain", chain, z=z, w=z, **faster),
+        alike("complex_chain_complex128", chain, z=wide, w=wide, **faster),
+        alike(
+            "complex_interference",
+            "out = xp.abs(z * xp.exp(1j * x) + 1) ** 2",
+            z=z,
+            x=normal(*z.shape),
+            **faster,
+        ),
+        alike("complex_multiply", "out = z * w", z=z, w=z, on_cpu=None),
+        alike("complex_sum", "out = xp.sum(xp.conj(z) * w)", z=wide, w=wide, **faster),
+        alike("complex_product", "out = z @ w", z=square, w=square, on_cpu=None),
+    ]
 
 
 def rows(n):

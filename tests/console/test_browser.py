@@ -71,6 +71,13 @@ class Results(BrowserTest):
                 f"{dtype} {dtype} [{len(values.split())}]"
             )
 
+    def test_complex_numbers_are_written_whole_and_drawn_by_magnitude(self):
+        self.run_program("z = [3 + 4j, 0.1 - 2j]")
+        self.assertEqual(self.result("z").locator("td").all_text_contents(), ["3+4j", "0.1-2j"])
+        self.result("z").get_by_role("button", name="Heat map").click()
+        expect(self.result("z").locator(".legend")).to_have_text("25")
+        expect(self.result("z")).to_contain_text("magnitudes")
+
     def test_outputs_keep_the_programs_order(self):
         self.run_program("score, row = topk([3, 9], k=1)")
         headings = self.page.get_by_role("article").get_by_role("heading")

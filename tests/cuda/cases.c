@@ -39,6 +39,9 @@ const struct shape_case shape_cases[] = {
     {"sum(astype(x, 'float32') * y, axis=1)", DT_U8, OF(70004, 3), OF(3), TEMPLATE_MAP, 4},
     {"stack([x[:, 1::2] - y, x[:, ::2] * y], axis=2)", DT_F16, OF(2051, 128), OF(64), TEMPLATE_MAP, 4},
     {"max(reshape(x, [-1, 2, 56, 2]), axis=(1, 3))", DT_F32, OF(2402, 112), NONE, TEMPLATE_MAP, 2},
+    {"(x * y + 2j) / (conj(y) + 0.5)", DT_C64, OF(70004), OF(70004), TEMPLATE_MAP, 2},
+    {"real(x) * y", DT_C128, OF(300, 264), OF(264), TEMPLATE_MAP, 1},
+    {"y[astype(abs(x), 'int64') % 101]", DT_C128, OF(3000), OF(101, 64), TEMPLATE_MAP, 1},
     /* Quotients are rounded correctly, within the range that shares reciprocals and past it. */
     {"(x * 1.37 + arange(4096, dtype='float32') * 0.011) / (abs(y) * 0.731 + 0.013)", DT_F32, OF(2003, 4096),
      OF(2003, 1), TEMPLATE_MAP, 4},
@@ -46,6 +49,7 @@ const struct shape_case shape_cases[] = {
 
     {"x.T", DT_F32, OF(301, 263), NONE, TEMPLATE_TILED, 1},
     {"x.T + y", DT_F64, OF(301, 263), OF(263, 301), TEMPLATE_TILED, 1},
+    {"x.T * y + real(x).T", DT_C128, OF(301, 263), OF(263, 301), TEMPLATE_TILED, 1},
     {"x.T * y.T", DT_F16, OF(3001, 23), OF(3001, 23), TEMPLATE_TILED, 1},
     {"transpose(x, (2, 1, 0))", DT_U8, OF(130, 5, 140), NONE, TEMPLATE_TILED, 1},
 
@@ -57,6 +61,8 @@ const struct shape_case shape_cases[] = {
     {"softmax(x / 16)", DT_F32, OF(33, 4096), NONE, TEMPLATE_RESIDENT, 4, 1e-6},
     {"softmax(x / 16)", DT_F64, OF(5, 16383), NONE, TEMPLATE_RESIDENT, 1, 1e-14},
     {"x - max(x * y, axis=1, keepdims=True)", DT_F16, OF(77, 1000), OF(1000), TEMPLATE_RESIDENT, 8},
+    {"x - sum(x, axis=1, keepdims=True)", DT_C128, OF(5, 16383), NONE, TEMPLATE_RESIDENT, 1},
+    {"prod(sign(real(x) + 0.5) * 1j, axis=1)", DT_C64, OF(77, 1000), NONE, TEMPLATE_RESIDENT, 2},
     {"argmax(x, axis=1)", DT_F32, OF(77, 1000), NONE, TEMPLATE_RESIDENT, 4},
     {"any(x > 99, axis=1)", DT_I32, OF(1001, 100), NONE, TEMPLATE_RESIDENT, 4},
     {"i = astype(x, 'int64'); u = astype(x, 'uint64'); f = astype(x, 'float32')\n"
@@ -67,6 +73,8 @@ const struct shape_case shape_cases[] = {
 
     {"sum(x)", DT_F32, OF(100004), NONE, TEMPLATE_STREAMED, 4},
     {"sum(x * y, axis=1) + 1", DT_F64, OF(3, 20001), OF(20001), TEMPLATE_STREAMED, 1},
+    {"a, b = vecdot(x, y), max(real(x), axis=1)", DT_C128, OF(3, 40001), OF(40001), TEMPLATE_STREAMED, 1},
+    {"sum(x, axis=0)", DT_C64, OF(1100, 260), NONE, TEMPLATE_STREAMED, 2},
     {"max(x, axis=1)", DT_U8, OF(3, 70000), NONE, TEMPLATE_STREAMED, 16},
     {"sum(x, axis=0)", DT_F32, OF(1100, 260), NONE, TEMPLATE_STREAMED, 4},
     {"min(x, axis=0)", DT_F64, OF(30001, 3), NONE, TEMPLATE_STREAMED, 1},
@@ -133,6 +141,8 @@ const struct shape_case shape_cases[] = {
     {"x @ y", DT_F32, OF(33, 65), OF(65, 17), NO_TEMPLATE},
     {"y @ x", DT_F16, OF(64), OF(5000, 64), NO_TEMPLATE, 0, 1e-3},
     {"x[1:, 1:].T @ y[1:, 3:]", DT_BF16, OF(40, 33), OF(40, 50), NO_TEMPLATE, 0, 8e-3},
+    {"x[1:, 1:].T @ y[1:, 3:]", DT_C64, OF(40, 33), OF(40, 50), NO_TEMPLATE},
+    {"x @ y", DT_C128, OF(3, 300), OF(300, 200), NO_TEMPLATE},
     {"x @ y", DT_F64, OF(5, 3, 4), OF(5, 4, 2), NO_TEMPLATE},
     {"x @ y", DT_F32, OF(2, 3, 4), OF(2, 4, 2), NO_TEMPLATE},
     {"x @ y", DT_F32, OF(70000, 2, 3), OF(70000, 3, 2), NO_TEMPLATE},
@@ -142,8 +152,9 @@ const size_t shape_case_count = COUNT(shape_cases);
 static struct test_tensor filled(enum dtype dtype, const struct shape *shape, uint64_t seed) {
     struct test_tensor tensor = test_tensor_create(dtype, shape);
     int64_t least = dtype_table[dtype].kind == KIND_UNSIGNED ? 0 : -100;
-    for (int64_t i = 0; i < shape_count(shape); i++)
-        test_tensor_set(&tensor, i, number_from_whole(least + (int64_t)(random_next(&seed) % 201)));
+    struct test_tensor parts = {{dtype_part(dtype)}, tensor.elements};
+    for (int64_t i = 0; i < shape_count(shape) * (int64_t)dtype_part_count(dtype); i++)
+        test_tensor_set(&parts, i, number_from_whole(least + (int64_t)(random_next(&seed) % 201)));
     return tensor;
 }
 

@@ -13,6 +13,8 @@ static const char operands[] = "w = stored float32 [[1, -2, 3], [4, 5, -6], [0, 
                                "x = float32 [[0.5, -1, 2], [NaN, Infinity, -0.0]];"
                                "d = float64 [1e300, -2, 0];"
                                "b = bfloat16 [[1], [2]];"
+                               "p = complex64 [[1, 2], [0, -0.0], [Infinity, NaN]];"
+                               "q = stored complex128 [[[1, 2], [3, 4], [0, 1e300]]];"
                                "i = int64 [2, 0, -1];"
                                "j = uint8 [[0], [1]];"
                                "m = bool [true, false, true];"
@@ -77,9 +79,9 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size) {
 #define PICK(seed, choices) ((choices)[(size_t)rand_r(seed) % COUNT(choices)])
 
 static void put_argument(struct text *out, enum parameter_type type, unsigned *seed) {
-    static const char *const tensors[] = {"r", "r", "r", "r", "r.T", "r[::-1]", "w", "h.0.w",
-                                          "c", "s", "x", "d", "b",   "i",       "j", "m",
-                                          "e", "z", "u", "v", "k",   "f",       "t"};
+    static const char *const tensors[] = {"r", "r", "r", "r", "r.T", "r[::-1]", "w", "h.0.w", "c",
+                                          "s", "x", "d", "b", "i",   "j",       "m", "e",     "z",
+                                          "u", "v", "k", "f", "t",   "p",       "q", "2j"};
     static const char *const integers[] = {
         "0",     "0", "1", "1", "-1", "-1", "2", "k", "3", "300", "2**31", "2**56", "9223372036854775807",
         "-2**63"};

@@ -73,7 +73,8 @@ class Printing(CommandTest):
 
     def check(self, arrays, *flags):
         named = {f"t{i}": array for i, array in enumerate(arrays)}
-        self.ok("put", "-", stdin=safetensors.numpy.save(named))
+        np.savez(self.folder / "arrays.npz", **named)
+        self.ok("put", self.folder / "arrays.npz")
         _, *parts = re.split(r"^(t\d+): .*\n", self.ok("get", "--all", *flags), flags=re.MULTILINE)
         printed = dict(zip(parts[::2], parts[1::2], strict=True))
         for name, array in named.items():
@@ -84,6 +85,16 @@ class Printing(CommandTest):
 
     def test_floats_where_the_notation_changes(self):
         self.check(array for dtype in FLOATS for array in floats_at_bounds(dtype))
+
+    def test_complex_numbers(self):
+        def joined(real):
+            imag = np.resize(
+                np.append(random_floats(self.rng, real.dtype.type), real.dtype.type(1)), real.shape
+            )
+            return np.stack([real, imag], -1).view(np.result_type(real, 1j))[..., 0]
+
+        arrays = [joined(random_floats(self.rng, dtype)) for dtype in FLOATS[1:] for _ in range(200)]
+        self.check([*arrays, np.array(2j), np.array(-2j), np.array(1 + 0j)])
 
     def test_every_float16(self):
         every = np.arange(0x7C01, dtype=np.uint16).view(np.float16)

@@ -67,7 +67,7 @@ const struct op_case complex_cases[] = {
     {"no cast to reals", "astype(z, 'float32')", Z, "cannot become float32", ERR_DTYPE},
     {"no assignment to reals", "x[0] = 1j; x", "x = float32 [1]", "cannot hold a complex", ERR_DTYPE},
     {"no index", "z[1j]", Z, "complex", ERR_DTYPE},
-    {"no float", "float(z[0])", Z, "cannot be complex", ERR_DTYPE},
+    {"no float", "float(z[0])", Z, "float: does not take complex", ERR_DTYPE},
     {"no gradient", "grad(sum(abs(z)), z)", Z, "no gradients", ERR_UNSUPPORTED},
     {"no gradient through them", "grad(sum(angle(x + 1j)), x)", "x = float32 [1]", "cannot pass through",
      ERR_UNSUPPORTED},

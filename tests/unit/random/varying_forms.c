@@ -25,6 +25,10 @@ const struct varying_form varying_forms[] = {
     {"threshold(" COARSE("$x") ", 0.5)"},
     {"isin(" COARSE("$x") ", " COARSE("$y") ") * $x"},
     {"gelu($x) + polygamma(1, abs($y) + 1)"},
+    {"imag(complex($x, $y) / ($z + 3j))"},
+    {"real(sum(exp(1j * $x), $A) * prod(sign($x + 1j), $A))"},
+    {"imag(cumsum($x * (1 + 2j), $a)) + var($x * 1j)"},
+    {"imag(($x + 1j) @ ($y * 1j))"},
     {"zero_below($x, 0.3141)"},
 
     {"$x.T"},
