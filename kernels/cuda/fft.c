@@ -161,7 +161,7 @@ bool fft_launch(struct fft *fft, const struct fft_problem *problem, struct fft_a
     if (!driver_ok(cuStreamIsCapturing(stream, &recording), "launch a transform", err)) return false;
     struct fft_plan *plan = (recording ? find_for_good : find_or_make)(fft, problem, err);
     if (!plan) return false;
-    bool is_inverse = problem->kind == FOURIER_INVERSE || problem->kind == FOURIER_TO_REAL;
+    bool is_inverse = fourier_is_inverse((enum fourier_kind)problem->kind);
     /* There is less only if the device had no room for the plan when the workspace was sized. */
     cufftResult result =
         plan->workspace > at.room ? CUFFT_ALLOC_FAILED : plan->library->SetStream(plan->handle, stream);

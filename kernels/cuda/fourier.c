@@ -19,14 +19,6 @@ static struct fft_problem problem_of(const struct routine_call *call, int64_t re
     return problem;
 }
 
-/* cuFFT wants each real signal aligned as a complex number, and takes those of an odd length in pairs, so
- * that one's NaN would reach the other. */
-static bool supports(const struct target *target, const struct routine_call *call) {
-    const struct shape *lengths = fourier_lengths(call);
-    (void)target;
-    return fourier_kind_of(call) <= FOURIER_INVERSE || lengths->dim[lengths->rank - 1] % 2 == 0;
-}
-
 /* None, if the stream's own will do. */
 static size_t workspace(const struct target *target, const struct routine_call *call) {
     struct libraries *libraries = libraries_of(target);
@@ -95,4 +87,5 @@ static bool launch_fourier(const struct launch *launch, const struct step *step,
     return ok;
 }
 
-const struct cuda_routine cuda_fourier = {{"fourier", supports, workspace, missing}, prepare, launch_fourier};
+const struct cuda_routine cuda_fourier = {
+    {"fourier", .workspace = workspace, missing}, prepare, launch_fourier};

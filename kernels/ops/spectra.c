@@ -15,10 +15,6 @@ struct transform {
     int64_t lengths[MAX_RANK]; /* of the signal; -1 until x decides it */
 };
 
-static bool is_real(enum fourier_kind kind) {
-    return kind == FOURIER_FROM_REAL || kind == FOURIER_TO_REAL;
-}
-
 static struct transform read_transform(struct trace *t, const struct value *args, enum fourier_kind kind) {
     int rank = value_extents(t, args[X]).rank;
     bool has_lengths = args[LENGTHS].kind != VALUE_NONE, has_axes = args[AXES].kind != VALUE_NONE;
@@ -28,7 +24,8 @@ static struct transform read_transform(struct trace *t, const struct value *args
     value_axes(t, args[AXES], rank);
     if (has_lengths && (lengths.rank != transform.count || lengths.rank > rank))
         trace_fail(t, ERR_ARGUMENT, "s must have one length for each axis that is transformed");
-    if (!transform.count && is_real(kind)) trace_fail(t, ERR_ARGUMENT, "there must be an axis to transform");
+    if (!transform.count && fourier_is_real(kind))
+        trace_fail(t, ERR_ARGUMENT, "there must be an axis to transform");
     for (int i = 0; i < transform.count; i++) {
         transform.axes[i] = trace_axis(t, has_axes ? axes.dim[i] : i - transform.count, rank);
         transform.lengths[i] = has_lengths ? lengths.dim[i] : -1;
@@ -38,7 +35,7 @@ static struct transform read_transform(struct trace *t, const struct value *args
 
 /* So that a dense tensor needs no copy. Only the last axis of a real transform must keep its place. */
 static void order_axes(struct transform *transform) {
-    for (int i = 1; i < transform->count - is_real(transform->kind); i++)
+    for (int i = 1; i < transform->count - fourier_is_real(transform->kind); i++)
         for (int j = i; j && transform->axes[j - 1] > transform->axes[j]; j--) {
             struct transform before = *transform;
             transform->axes[j] = before.axes[j - 1], transform->lengths[j] = before.lengths[j - 1];

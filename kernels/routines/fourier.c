@@ -32,7 +32,8 @@ static void summarise(struct text *out, const struct routine_call *call) {
     if (fourier_kind_of(call) == FOURIER_INVERSE) text_put(out, ", inverse");
 }
 
-/* Of the two real kinds, by the complex ones. */
+/* Of the two real kinds, by the complex ones. It serves odd lengths, which do not halve, and which cuFFT
+ * would take in pairs, so that one's NaN reached the other. */
 static const char definition[] =
     "n = lengths[-1]\n"
     "k = arange(n // 2 + 1)\n"
@@ -70,9 +71,10 @@ static struct node *along_few(struct node *x, const int *axes, const int64_t *le
                  setting = {count};
     memcpy(stacked.dim + 1, shape.dim + first, (size_t)count * sizeof *shape.dim);
     memcpy(setting.dim, lengths, (size_t)count * sizeof *lengths);
-    if (kind == FOURIER_TO_REAL) x = graph_distinct_copy(x, false);
-    struct node *y = *routine_call(x->graph, &fourier_routine, INPUTS(view_reshape(x, &stacked)),
-                                   SETTINGS(setting, *SHAPE(kind)));
+    bool is_odd = fourier_is_real(kind) && lengths[count - 1] % 2;
+    if (kind == FOURIER_TO_REAL && !is_odd) x = graph_distinct_copy(x, false);
+    struct node *y = *(is_odd ? routine_define : routine_call)(
+        x->graph, &fourier_routine, INPUTS(view_reshape(x, &stacked)), SETTINGS(setting, *SHAPE(kind)));
     shape.dim[rank - 1] = node_row_length(y);
     return view_permute(view_reshape(y, &shape), undone);
 }

@@ -5,13 +5,22 @@
 
 enum { MOST_FOURIER_AXES = 3 };
 
-/* A real signal's spectrum has only the first half of its last axis, since the rest mirrors that. */
+/* A real signal's spectrum has only the first half of its last axis, since the rest mirrors that. Back ends
+ * get such calls only where that axis's length is even. */
 enum fourier_kind {
     FOURIER_FORWARD,
     FOURIER_INVERSE,
     FOURIER_FROM_REAL, /* forward */
     FOURIER_TO_REAL,   /* inverse. It ignores what no real signal gives, and may overwrite its input. */
 };
+
+static inline bool fourier_is_real(enum fourier_kind kind) {
+    return kind == FOURIER_FROM_REAL || kind == FOURIER_TO_REAL;
+}
+
+static inline bool fourier_is_inverse(enum fourier_kind kind) {
+    return kind == FOURIER_INVERSE || kind == FOURIER_TO_REAL;
+}
 
 static inline const struct shape *fourier_lengths(const struct routine_call *call) {
     return &call->settings[0];

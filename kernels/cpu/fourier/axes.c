@@ -1,6 +1,8 @@
 /* The routine, an axis at a time. It computes in double precision, and how depends only on one request's
  * shape. */
 #include "kernels/cpu/fourier/chirp.h"
+#include "kernels/cpu/fourier/halves.h"
+#include "kernels/routines/fourier.h"
 
 enum { ELEMENTS_AT_A_TIME = 1 << 19 }; /* of lines that go through the workspace */
 
@@ -17,12 +19,11 @@ static const struct argument *spectrum_of(const struct routine_call *call) {
 static struct axis axis_of(const struct routine_call *call, int nth, void *spectrum) {
     const struct tensor_type *type = &spectrum_of(call)->type;
     enum fourier_kind kind = fourier_kind_of(call);
-    struct lines lines = {spectrum,
-                          {LINE_COMPLEX, type->dtype == DT_C128},
-                          kind == FOURIER_INVERSE || kind == FOURIER_TO_REAL,
-                          fourier_lengths(call)->dim[nth],
+    int64_t extent = type->shape.dim[nth + 1];
+    bool is_real = fourier_is_real(kind) && nth == fourier_lengths(call)->rank - 1;
+    struct lines lines = {spectrum, type->dtype == DT_C128, fourier_is_inverse(kind), extent,
                           shape_product(&type->shape, nth + 2, type->shape.rank)};
-    return (struct axis){lines.length, shape_count(&type->shape) / type->shape.dim[nth + 1], lines, lines};
+    return (struct axis){extent - is_real, shape_count(&type->shape) / extent, lines, lines};
 }
 
 static int64_t lines_at_a_time(const struct axis *axis, int64_t requests) {
@@ -63,21 +64,25 @@ static bool run_axis(const struct cpu_context *cpu, const struct step *step, str
     return ok;
 }
 
+static bool run_last_axis(const struct cpu_context *cpu, const struct step *step, struct axis axis) {
+    enum fourier_kind kind = fourier_kind_of(&step->call);
+    int64_t total = axis.lines * run_requests(cpu->run, step);
+    axis.from.data = cpu_argument(cpu, step->call.inputs);
+    axis.to.data = cpu_argument(cpu, step->call.outputs);
+    (kind == FOURIER_TO_REAL ? &axis.to : &axis.from)->extent = axis.length;
+    return (kind != FOURIER_TO_REAL || halves_convert(cpu, axis.from, total)) && run_axis(cpu, step, axis) &&
+           (kind != FOURIER_FROM_REAL || halves_convert(cpu, axis.to, total));
+}
+
 /* The last axis leads from the input to the output. The others are transformed in the spectrum. */
 static bool run_fourier(const struct cpu_context *cpu, const struct step *step) {
     const struct routine_call *call = &step->call;
-    enum fourier_kind kind = fourier_kind_of(call);
-    int count = (int)fourier_lengths(call)->rank;
+    int last = (int)fourier_lengths(call)->rank - 1;
     bool ok = true;
-    for (int i = 0; ok && i < count; i++) {
-        int nth = kind == FOURIER_TO_REAL ? i : count - 1 - i;
-        struct axis axis = axis_of(call, nth, cpu_argument(cpu, spectrum_of(call)));
-        if (nth == count - 1) {
-            axis.from.data = cpu_argument(cpu, call->inputs), axis.to.data = cpu_argument(cpu, call->outputs);
-            if (kind == FOURIER_FROM_REAL) axis.from.type.form = LINE_REAL, axis.to.type.form = LINE_HALF;
-            if (kind == FOURIER_TO_REAL) axis.from.type.form = LINE_HALF, axis.to.type.form = LINE_REAL;
-        }
-        ok = run_axis(cpu, step, axis);
+    for (int i = 0; ok && i <= last; i++) {
+        int nth = fourier_kind_of(call) == FOURIER_TO_REAL ? i : last - i;
+        ok = (nth == last ? run_last_axis
+                          : run_axis)(cpu, step, axis_of(call, nth, cpu_argument(cpu, spectrum_of(call))));
     }
     return ok;
 }

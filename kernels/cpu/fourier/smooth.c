@@ -15,9 +15,9 @@ struct pass {
     int64_t count, columns; /* of lines, and in each */
 };
 
-/* Where the lanes are in some lines: element i of a lane is the line's first[lane] + i * step. */
+/* In elements: where each lane's sequence starts, and how far apart its elements are. */
 struct lanes {
-    int64_t start[LANES], first[LANES], step;
+    int64_t start[LANES], step;
 };
 
 static int64_t rows_of(int64_t length, int64_t lines) {
@@ -48,36 +48,25 @@ bool smooth_plan(struct smooth *plan, int64_t length, int64_t lines, struct aren
     return true;
 }
 
-#define WITH_CONSTANT_TYPE(type, function, ...)                                                      \
-    switch (2 * (type).form + (type).doubles) {                                                      \
-    case 2 * LINE_COMPLEX: function((struct line_type){LINE_COMPLEX, false}, __VA_ARGS__); break;    \
-    case 2 * LINE_COMPLEX + 1: function((struct line_type){LINE_COMPLEX, true}, __VA_ARGS__); break; \
-    case 2 * LINE_REAL: function((struct line_type){LINE_REAL, false}, __VA_ARGS__); break;          \
-    case 2 * LINE_REAL + 1: function((struct line_type){LINE_REAL, true}, __VA_ARGS__); break;       \
-    case 2 * LINE_HALF: function((struct line_type){LINE_HALF, false}, __VA_ARGS__); break;          \
-    default: function((struct line_type){LINE_HALF, true}, __VA_ARGS__);                             \
-    }
-
-INLINE void gather(struct line_type type, struct lines from, struct lanes at, struct bundle *x,
-                   int64_t length) {
+INLINE void gather(struct lines from, bool doubles, struct lanes at, struct bundle *x, int64_t length) {
     for (int64_t i = 0; i < length; i++) {
         double *re = from.swapped ? x[i].im : x[i].re, *im = from.swapped ? x[i].re : x[i].im;
 #pragma GCC unroll 8
         for (int l = 0; l < LANES; l++) {
-            struct point z = line_read(&from, type, at.start[l], at.first[l] + i * at.step);
+            struct point z = point_read(from.data, doubles, at.start[l] + i * at.step);
             re[l] = z.re, im[l] = z.im;
         }
     }
 }
 
-INLINE void scatter(struct line_type type, struct lines to, struct lanes at, const struct bundle *x,
+INLINE void scatter(struct lines to, bool doubles, struct lanes at, const struct bundle *x,
                     const struct butterflies *plan, int used) {
     for (int64_t k = 0; k < plan->length; k++) {
         const struct bundle *y = &x[plan->place[k]];
         const double *re = to.swapped ? y->im : y->re, *im = to.swapped ? y->re : y->im;
 #pragma GCC unroll 8
         for (int l = 0; l < used; l++)
-            line_write(&to, type, at.start[l], at.first[l] + k * at.step, (struct point){re[l], im[l]});
+            point_write(to.data, doubles, at.start[l] + k * at.step, (struct point){re[l], im[l]});
     }
 }
 
@@ -106,18 +95,25 @@ VECTORISED static void run_group(const struct pass *pass, int64_t group, struct 
     bool is_split = pass->columns > 1;
     int64_t line = is_split ? group / groups_each : group * LANES, column = group % groups_each * LANES;
     int used = (int)LESSER(is_split ? pass->columns - column : pass->count - line, LANES);
-    struct lanes from = {.step = pass->columns}, to = {.step = pass->turning ? 1 : pass->columns};
+    struct lanes from = {.step = pass->columns * pass->from.inner},
+                 to = {.step = (pass->turning ? 1 : pass->columns) * pass->to.inner};
     for (int l = 0; l < LANES; l++) {
-        int64_t lane = LESSER(l, used - 1);
-        from.start[l] = lines_start(&pass->from, is_split ? line : line + lane);
-        to.start[l] = lines_start(&pass->to, is_split ? line : line + lane);
-        from.first[l] = is_split ? column + lane : 0;
-        to.first[l] = pass->turning ? from.first[l] * length : from.first[l];
+        int64_t lane = LESSER(l, used - 1), own_line = is_split ? line : line + lane,
+                own_column = is_split ? column + lane : 0;
+        from.start[l] = lines_start(&pass->from, own_line) + own_column * pass->from.inner;
+        to.start[l] =
+            lines_start(&pass->to, own_line) + own_column * (pass->turning ? length : pass->to.inner);
     }
-    WITH_CONSTANT_TYPE(pass->from.type, gather, pass->from, from, x, length)
+    if (pass->from.doubles)
+        gather(pass->from, true, from, x, length);
+    else
+        gather(pass->from, false, from, x, length);
     butterflies_run(pass->butterflies, x);
     if (pass->turning) turn(pass->turning, x, column);
-    WITH_CONSTANT_TYPE(pass->to.type, scatter, pass->to, to, x, pass->butterflies, used)
+    if (pass->to.doubles)
+        scatter(pass->to, true, to, x, pass->butterflies, used);
+    else
+        scatter(pass->to, false, to, x, pass->butterflies, used);
 }
 
 static bool run_groups(void *context, int64_t first, int64_t end) {
@@ -141,7 +137,7 @@ bool smooth_run(const struct cpu_context *cpu, const struct smooth *plan, struct
                 int64_t count, void *spare) {
     const struct butterflies *first = &plan->passes[0], *second = &plan->passes[1];
     if (second->length == 1) return run_pass(cpu, (struct pass){cpu->run, first, NULL, from, to, count, 1});
-    struct lines between = {spare, {LINE_COMPLEX, to.type.doubles}, .length = to.length, 1};
+    struct lines between = {spare, to.doubles, .extent = first->length * second->length, 1};
     return run_pass(cpu, (struct pass){cpu->run, first, plan, from, between, count, second->length}) &&
            run_pass(cpu, (struct pass){cpu->run, second, NULL, between, to, count, first->length});
 }
