@@ -56,31 +56,40 @@ const struct op_row statistic_ops[] = {
      "y = max(where(isnan(a), -inf, a) if _is_float(a) else a, axis=axis, keepdims=keepdims)\n"
      "where(all(isnan(a), axis, keepdims), nan, y) if _is_float(a) else y"},
     {"cov",
-     "m: inexact, y: inexact = None, rowvar: flag = True, bias: flag = False, ddof: int = None, fweights = None, aweights = None",
+     "m, y = None, rowvar: flag = True, bias: flag = False, ddof: int = None, fweights = None, aweights = None, *, dtype: dtype = None",
      "The covariances of the rows of m and y, or without rowvar of their columns.",
      "{\"m\": [[1, 2, 3], [6, 4, 5]]}",
-     "x = _variables(m, rowvar) if y is None else concat([_variables(m, rowvar), _variables(y, rowvar)])\n"
-     "w, lost = ones(x.shape[1], real(x).dtype), (0 if bias else 1) if ddof is None else ddof\n"
-     "for given in [fweights, aweights]:\n"
-     "    if given is None: continue\n"
-     "    assert given.ndim == 1 and len(given) == len(w), 'weights need one number for each observation'\n"
-     "    assert all(given >= 0), 'weights must not be negative'\n"
-     "    w = w * _like(given, w)\n"
-     "if fweights is not None and _is_float(fweights): assert all(fweights == round(fweights)), 'fweights must be whole numbers'\n"
-     "if aweights is not None: lost = lost * sum(w * _like(aweights, w)) / sum(w)\n"
-     "if fweights is None and aweights is None:\n"
-     "    d = x - mean(x, 1, True)\n"
-     "    c = d @ conj(d).T / maximum(x.shape[1] - lost, 0)\n"
-     "else:\n"
-     "    d = x - sum(x * w, 1, True) / sum(w)\n"
-     "    c = (d * w) @ conj(d).T / maximum(sum(w) - lost, 0)\n"
-     "squeeze(c)"},
-    {"corrcoef", "x: inexact, y: inexact = None, rowvar: flag = True",
+     "if dtype is not None: m, y = astype(m, dtype), None if y is None else astype(y, dtype)\n"
+     "_cov(m, y, rowvar, (0 if bias else 1) if ddof is None else ddof, fweights, aweights)"},
+    {"corrcoef", "x, y = None, rowvar: flag = True, *, dtype: dtype = None",
      "Pearson's correlations of the variables that cov takes.", "{\"x\": [[1, 2, 3], [6, 4, 5]]}",
-     "c = cov(x, y, rowvar)\n"
-     "s = sqrt(real(diagonal(c) if c.ndim else c))\n"
-     "c = c / s / (s[:, None] if c.ndim else s)\n"
-     "complex(clip(real(c), -1, 1), clip(imag(c), -1, 1)) if _is_complex(c) else clip(c, -1, 1)"},
+     "if dtype is not None: x, y = astype(x, dtype), None if y is None else astype(y, dtype)\n"
+     "_corrcoef(x, y, rowvar)"},
+    {"_cov",
+     "m: inexact, y: inexact = None, rowvar: flag = True, lost: int = 1, fweights = None, aweights = None",
+     .definition =
+         "x = _variables(m, rowvar) if y is None else concat([_variables(m, rowvar), _variables(y, rowvar)])\n"
+         "w = ones(x.shape[1], real(x).dtype)\n"
+         "for given in [fweights, aweights]:\n"
+         "    if given is None: continue\n"
+         "    assert given.ndim == 1 and len(given) == len(w), 'weights need one number for each observation'\n"
+         "    assert all(given >= 0), 'weights must not be negative'\n"
+         "    w = w * _like(given, w)\n"
+         "if fweights is not None and _is_float(fweights): assert all(fweights == round(fweights)), 'fweights must be whole numbers'\n"
+         "if aweights is not None: lost = lost * sum(w * _like(aweights, w)) / sum(w)\n"
+         "if fweights is None and aweights is None:\n"
+         "    d = x - mean(x, 1, True)\n"
+         "    c = d @ conj(d).T / maximum(x.shape[1] - lost, 0)\n"
+         "else:\n"
+         "    d = x - sum(x * w, 1, True) / sum(w)\n"
+         "    c = (d * w) @ conj(d).T / maximum(sum(w) - lost, 0)\n"
+         "squeeze(c)"},
+    {"_corrcoef", "x: inexact, y: inexact = None, rowvar: flag = True",
+     .definition =
+         "c = cov(x, y, rowvar)\n"
+         "s = sqrt(real(diagonal(c) if c.ndim else c))\n"
+         "c = c / s / (s[:, None] if c.ndim else s)\n"
+         "complex(clip(real(c), -1, 1), clip(imag(c), -1, 1)) if _is_complex(c) else clip(c, -1, 1)"},
     /* The axes as one, which comes last. If it is empty, a NaN stands in. */
     {"_rows", "x, axis: ints = None",
      .definition = "axes = [*range(x.ndim)] if axis is None else axis\n"

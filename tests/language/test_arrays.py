@@ -53,6 +53,7 @@ cov(x + 1j * x * x); cov(v * 1j, v * v, aweights=ids); corrcoef(x + 1j * x * x);
 interp(x, sort(v), v * (1 + v * 1j), 2j)
 nanmean(gaps * (1 + 2j), 1); nanstd(gaps + 1j * x, 0, correction=1); nanmean(k, 0, 'float64')
 nansum(gaps * 1j)
+cov(k, k * k, dtype='float64'); corrcoef(k, dtype='float64'); fftfreq(4, 0.5).astype('float32')
 corrcoef(x); corrcoef(x, rowvar=False); corrcoef(v, v * v); corrcoef(v)
 histogram(long); histogram(c, 3, (-1, 1), density=True); histogram(x, sort(v), weights=x * x); histogram(none)
 histogram(one, 3); histogram(k, unique_values(ids)); histogram(gaps, 4, [-2, 2]); histogram(x, 2, weights=k)
