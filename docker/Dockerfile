@@ -50,7 +50,7 @@ RUN mkdir /libraries && cp -L libcublasLt.so.13 libnvrtc.so.13 libnvrtc-builtins
 # Those that it loads on first use, and can do without.
 RUN mkdir /optional && find /usr/lib /usr/local/cuda/ -name 'libcudnn*.so.9' ! -name 'libcudnn_adv.*' \
     -exec cp -L -t /optional {} + && test -f /optional/libcudnn.so.9
-RUN cp -L libcufft.so.12 libnvJitLink.so.13 /optional
+RUN cp -L libcufft.so.12 libcusolver.so.12 libcusparse.so.12 libcublas.so.13 libnvJitLink.so.13 /optional
 
 
 FROM ${CUDA_BASE} AS cuda-slim

@@ -29,6 +29,7 @@ ANNOTATIONS = {
     "integer": ": int",
     "list of integers": ": ints",
     "list of integers or pairs": ": ints or pairs",
+    "number or string": ": number or str",
     "boolean": ": bool",
     "string": ": str",
 }
@@ -70,7 +71,7 @@ def page(url: str) -> str:
     groups: dict[str, list[str]] = {}
     for op in fetch(f"{url}/v1/ops")["ops"]:
         groups.setdefault(op["group"], []).append(row(url, op))
-    lines = [INTRODUCTION, " · ".join(f"[{group}](#{group.lower()})" for group in groups)]
+    lines = [INTRODUCTION, " · ".join(f"[{group}](#{group.lower().replace(' ', '-')})" for group in groups)]
     for group, rows in groups.items():
         lines += ["", f"## {group}", "", "| Op | Meaning | Example | Gives |", "|---|---|---|---|", *rows]
     return "\n".join(lines) + "\n"

@@ -4,6 +4,13 @@ pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 add_library(kernels_core STATIC cache.c gemm.c run.c formulas/formula.c plan/block.c)
 target_link_libraries(kernels_core PUBLIC proto Threads::Threads)
 
+add_library(matrices STATIC matrices/job.c matrices/lapack.c matrices/helpers.c)
+target_link_libraries(matrices PUBLIC kernels_core PkgConfig::openblas)
+add_executable(tensord-lapack matrices/helper_main.c)
+target_link_libraries(tensord-lapack PRIVATE matrices)
+set_target_properties(tensord-lapack PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+install(TARGETS tensord-lapack DESTINATION lib/tensord)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c graph/*.c routines/*.c rewrite/*.c trace/*.c ops/*.c plan/*.c cpu/*.c
   cpu/fourier/*.c)
 list(FILTER sources EXCLUDE REGEX "/kernels/(cache|gemm|run|plan/block|cpu/loops)\\.c$")
@@ -20,7 +27,8 @@ extern const struct routine @names@;
 const struct routine *const all_routines[] = {&@addresses@, NULL};
 ]])
 
-target_link_libraries(kernels PUBLIC kernels_core PkgConfig::openblas ${CMAKE_DL_LIBS})
+target_link_libraries(kernels PUBLIC matrices ${CMAKE_DL_LIBS})
+add_dependencies(kernels tensord-lapack)
 # A daemon that is built with sanitizers verifies every plan too.
 string(COMPARE NOTEQUAL "${TENSORD_SANITIZE}" "" verifies)
 set_source_files_properties(engine.c PROPERTIES COMPILE_DEFINITIONS TENSORD_VERIFIES=${verifies})

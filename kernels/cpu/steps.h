@@ -68,6 +68,15 @@ bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step,
     X(fetch)              \
     X(deposit)            \
     X(append)             \
-    X(expand)
+    X(expand)             \
+    X(lu)                 \
+    X(lu_solve)           \
+    X(cholesky)           \
+    X(triangular_solve)   \
+    X(householder)        \
+    X(reflections)        \
+    X(eigh)               \
+    X(svd)                \
+    X(eig)
 #define AS_CPU_DECLARATION(name) extern const struct cpu_routine cpu_##name;
 CPU_ROUTINES(AS_CPU_DECLARATION)

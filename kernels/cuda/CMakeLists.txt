@@ -34,7 +34,7 @@ target_link_libraries(cuda_rows PUBLIC CUDA::cudart_static CUDA::cuda_driver)
 # Tests link these objects directly, to share their fault points.
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${compiler_sources})
-add_library(cuda_backend OBJECT ${sources})
+add_library(cuda_backend OBJECT ${sources} cusolver/calls.c cusolver/library.c)
 
 # cuDNN is no part of the toolkit. It is loaded at run time, so only its headers are needed here.
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -45,7 +45,7 @@ else()
   message(STATUS "The headers of cuDNN 9 were not found, so convolutions will be slow on a GPU; see CUDNN_INCLUDE_DIR")
   target_sources(cuda_backend PRIVATE cudnn/absent.c)
 endif()
-target_link_libraries(cuda_backend PUBLIC cuda_compiler cuda_rows CUDA::cublasLt)
+target_link_libraries(cuda_backend PUBLIC cuda_compiler cuda_rows matrices CUDA::cublasLt)
 
 add_library(tensord-cuda MODULE)
 target_link_libraries(tensord-cuda PRIVATE cuda_backend)

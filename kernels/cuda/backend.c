@@ -144,6 +144,7 @@ static void cuda_destroy(struct backend *backend) {
     for (int i = 0; i < MAX_STREAMS && cuda->handles[i]; i++) cuStreamDestroy(cuda->handles[i]);
     replays_clear(&cuda->replays);
     fft_close(&cuda->libraries.fft);
+    solver_close(&cuda->libraries.solver);
     dnn_close(&cuda->libraries.dnn);
     blas_close(&cuda->libraries.blas);
     modules_close(&cuda->modules);
@@ -251,6 +252,7 @@ cuda_backend_open(const struct backend_options *options, struct error *err) {
     cuda->base.replays = true;
     replays_init(&cuda->replays);
     fft_init(&cuda->libraries.fft);
+    solver_init(&cuda->libraries.solver);
     dnn_init(&cuda->libraries.dnn);
     if (start(cuda, options, err)) return &cuda->base;
     cuda_destroy(&cuda->base);

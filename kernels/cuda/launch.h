@@ -5,6 +5,7 @@
 #include "kernels/cuda/dnn.h"
 #include "kernels/cuda/fft.h"
 #include "kernels/cuda/modules.h"
+#include "kernels/cuda/solver.h"
 
 #define PART_SECONDS 0.025
 
@@ -14,6 +15,7 @@ struct libraries {
     struct blas blas;
     struct dnn dnn;
     struct fft fft;
+    struct solver solver;
 };
 
 /* Those of the back end whose target this is. It makes the context current. Threads: any. */

@@ -12,6 +12,8 @@ struct cuda_routine {
     /* Writes the source of each kernel that it will launch, of which there may be MOST_STEP_KERNELS. They are
      * compiled and kept as fused kernels are, so each defines KERNEL_NAME. Threads: any. May be NULL. */
     void (*generate)(const struct target *target, const struct routine_call *call, struct text *sources);
+    /* Whether this launch may take long on the host, and so is made as aside.h describes. May be NULL. */
+    bool (*blocks)(const struct launch *launch, const struct step *step);
 };
 
 /* Each is defined as cuda_NAME. */
@@ -28,6 +30,15 @@ struct cuda_routine {
     X(conv_weights)       \
     X(count_bins)         \
     X(select)             \
+    X(lu)                 \
+    X(lu_solve)           \
+    X(cholesky)           \
+    X(triangular_solve)   \
+    X(householder)        \
+    X(reflections)        \
+    X(eigh)               \
+    X(svd)                \
+    X(eig)                \
     X(sort)               \
     X(fourier)            \
     X(scan)               \

@@ -29,6 +29,7 @@ CUresult cuda_stream_open(struct cuda_stream *stream, CUstream handle, struct li
 
 void cuda_stream_close(struct cuda_stream *stream) {
     if (!stream->handle) return;
+    aside_collect(&stream->aside, &(struct error){0});
     cuStreamSynchronize(stream->handle);
     if (stream->mirror) cuMemFree(device_pointer(stream->mirror));
     if (stream->tickets) cuMemFree(stream->tickets);
@@ -107,6 +108,19 @@ static int64_t part_count(const struct run *run, const struct step *step) {
     return GREATER((int64_t)(cost_seconds(step->cost, run->batch) / PART_SECONDS), 1);
 }
 
+static bool blocks(const struct launch *launch, const struct step *step) {
+    return step->implementation && cuda_routine_of(step)->blocks &&
+           cuda_routine_of(step)->blocks(launch, step);
+}
+
+/* It is called again once the aside has ended. Where all streams are one, nothing may be launched meanwhile.
+ */
+static bool launch_aside(struct cuda_stream *stream, const struct step *step, struct error *err) {
+    if (stream->aside.state) return aside_collect(&stream->aside, err);
+    return aside_begin(&stream->aside, cuda_routine_of(step)->launch, &stream->launch, step, err) &&
+           (!stream->libraries->blas.defects.concurrent_streams || aside_collect(&stream->aside, err));
+}
+
 /* Launches the next part of the step that is due, and moves on. */
 static bool launch_part(struct cuda_stream *stream, struct error *err) {
     struct launch *launch = &stream->launch;
@@ -116,7 +130,10 @@ static bool launch_part(struct cuda_stream *stream, struct error *err) {
     launch->parts = part_count(launch->run, step);
     launch->overlaps = launch_may_overlap(launch, step);
     if (fault_fires(FAULT_LAUNCH)) return error_set(err, ERR_INTERNAL, "a launch failed");
-    bool ok = (step->implementation ? cuda_routine_of(step)->launch : launch_kernel)(launch, step, err);
+    bool ok = blocks(launch, step)
+                  ? launch_aside(stream, step, err)
+                  : (step->implementation ? cuda_routine_of(step)->launch : launch_kernel)(launch, step, err);
+    if (stream->aside.state) return ok;
     launch->part = (launch->part + 1) % launch->parts;
     stream->step += !launch->part;
     return ok;
@@ -142,7 +159,8 @@ static bool enqueue(struct cuda_stream *stream, struct error *err) {
     const struct run *run = stream->launch.run;
     while (stream->step < stream->end) {
         if (!(run->step_seconds ? launch_timed_part : launch_part)(stream, err)) return false;
-        if (stream->launch.part || (run->step_seconds && stream->step < stream->end)) return true;
+        if (stream->launch.part || stream->aside.state || (run->step_seconds && stream->step < stream->end))
+            return true;
     }
     if (run->block) return fetch_faults(stream, run, err);
     return stream->end < run->plan->steps.count || move_block(stream, REGION_OUT, err);
@@ -156,8 +174,12 @@ static bool enqueue_slice(void *context, struct error *err) {
            enqueue(stream, err);
 }
 
-/* A graph must hold all of a slice, so none of its steps may be in parts or timed. */
-static bool is_launched_at_once(const struct run *run, int first, int end) {
+/* A graph must hold all of a slice, so none of its steps may be in parts, aside or timed. */
+static bool is_launched_at_once(struct launch whole, int first, int end) {
+    const struct run *run = whole.run;
+    whole.parts = 1;
+    for (int i = first; i < end; i++)
+        if (blocks(&whole, &run->plan->steps.items[i])) return false;
     for (int i = first; i < end && cost_seconds(run->plan->cost, run->batch) > PART_SECONDS; i++)
         if (part_count(run, &run->plan->steps.items[i]) > 1) return false;
     return !run->step_seconds;
@@ -166,7 +188,7 @@ static bool is_launched_at_once(const struct run *run, int first, int end) {
 static bool begin_slice(struct cuda_stream *stream, struct error *err) {
     struct slice slice = {stream->launch.run, stream->first, stream->end,
                           stream->handle,     enqueue_slice, stream};
-    if (!is_launched_at_once(slice.run, slice.first, slice.end)) return enqueue_slice(stream, err);
+    if (!is_launched_at_once(stream->launch, slice.first, slice.end)) return enqueue_slice(stream, err);
     bool ok = replay_or_enqueue(stream->replays, &slice, err);
     stream->step = stream->end;
     return ok;
@@ -209,6 +231,7 @@ static bool conclude(struct cuda_stream *stream, bool enqueued, struct error *er
     if (enqueued && unpack_payloads(stream, err) &&
         driver_ok(cuEventRecord(stream->done, stream->handle), "take work", err))
         return true;
+    aside_collect(&stream->aside, &(struct error){0});
     driver_ok(cuStreamSynchronize(stream->handle), "finish its work", err);
     stream->step = stream->end;
     return false;
@@ -228,7 +251,7 @@ bool cuda_stream_submit(struct cuda_stream *stream, const struct run *run, int f
 }
 
 bool cuda_stream_poll(struct cuda_stream *stream, enum stream_state *state, struct error *err) {
-    CUresult result = cuEventQuery(stream->done);
+    CUresult result = aside_is_running(&stream->aside) ? CUDA_ERROR_NOT_READY : cuEventQuery(stream->done);
     *state =
         result == CUDA_ERROR_NOT_READY || (!result && stream->step < stream->end) ? STREAM_BUSY : STREAM_DONE;
     if (result == CUDA_ERROR_NOT_READY) return true;

@@ -2,6 +2,7 @@
  * current. */
 #pragma once
 
+#include "kernels/cuda/aside.h"
 #include "kernels/cuda/replay.h"
 #include "kernels/cuda/routines.h"
 
@@ -15,6 +16,7 @@ struct cuda_stream {
     struct libraries *libraries;
     struct replays *replays;
     struct launch launch;
+    struct aside aside;
     int first, step, end; /* the steps that were submitted, and the first that is not wholly launched yet */
     int timed_step;       /* that the timers stand around, or -1 */
 };

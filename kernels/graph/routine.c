@@ -85,11 +85,19 @@ struct node **routine_define(struct graph *g, const struct routine *routine, str
     return g->define(g, routine, inputs, settings.items);
 }
 
+static struct node **zero_outputs(struct graph *g, const struct routine_call *call) {
+    struct node **outputs = GRAPH_ARRAY(g, call->output_count, struct node *);
+    for (int i = 0; i < call->output_count; i++)
+        outputs[i] = graph_fill(g, call->outputs[i].type.dtype, 0, &call->outputs[i].type.shape);
+    return outputs;
+}
+
 struct node **routine_try(struct graph *g, const struct routine *routine, struct inputs inputs,
                           struct settings settings) {
     if (unwanted_complex(routine, inputs)) return NULL;
     inputs = arranged(g, routine, inputs);
     struct routine_call *call = describe(g, routine, inputs, settings);
+    if (routine->takes_empty && !argument_count(call->inputs)) return zero_outputs(g, call);
     const struct implementation *implementation = g->target ? choose(g->target, call) : NULL;
     if (g->target && !implementation) return NULL;
     struct node *node = graph_add_with_settings(g, (struct node_identity){NODE_CALL, .routine = routine},

@@ -6,6 +6,8 @@
 #include "kernels/graph/graph.h"
 #include "proto/text.h"
 
+struct speed;
+
 /* A tensor that a call reads or writes. */
 struct argument {
     struct tensor_type type; /* DT_NONE for an input that was left out */
@@ -52,6 +54,7 @@ struct routine {
     const char *definition; /* in the program language; NULL if no call is left unimplemented */
     void (*summarise)(struct text *out, const struct routine_call *call); /* may be NULL */
     bool takes_complex; /* else routine_call refuses such inputs, and routine_try gives NULL */
+    bool takes_empty;   /* as its first input, and then its outputs are zeros */
 };
 
 /* What tracing and planning know of a back end's way to run a routine. The back end's own row begins with it.
@@ -62,6 +65,8 @@ struct implementation {
     size_t (*workspace)(const struct target *,
                         const struct routine_call *); /* for each request; may be NULL */
     const char *(*missing)(const struct target *);    /* the library that it lacks, or NULL; may be NULL */
+    /* For each request, where its flops are far from a matrix product's rate. May be NULL. */
+    double (*seconds)(const struct routine_call *, const struct speed *);
 };
 
 struct target {

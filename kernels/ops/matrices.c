@@ -48,11 +48,10 @@ const struct op_row matrix_ops[] = {
      "flat[..., start:start + count * (columns + 1):columns + 1]"},
     {"trace", "x, offset: int = 0, dtype: dtype = None", "The sum of that diagonal.",
      "{\"x\": [[1, 2, 3], [4, 5, 6]]}", "sum(diagonal(x, offset), -1, dtype=dtype)"},
-    {"matrix_power", "x, n: int", "Square matrices to a power that is not negative.",
+    {"matrix_power", "x, n: int", "Square matrices to a power. A negative one is of the inverse.",
      "{\"x\": [[1, 1], [1, 0]], \"n\": 5}",
      "assert x.ndim > 1 and x.shape[-1] == x.shape[-2], 'the matrices must be square'\n"
-     "assert n >= 0, 'n must not be negative'\n"
-     "x, y = asarray(x), None\n"
+     "x, y, n = inv(x) if n < 0 else asarray(x), None, abs(n)\n"
      "while n:\n"
      "    if n % 2: y = x if y is None else y @ x\n"
      "    x, n = x @ x, n // 2\n"

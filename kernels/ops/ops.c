@@ -8,7 +8,9 @@
     X(choosing, "Choosing") X(sign, "Signs") X(activation, "Activations") X(reduction, "Reductions") X(moment, "Reductions") \
     X(running, "Reductions") X(statistic, "Statistics") X(histogram, "Statistics") X(signal, "Signals") \
     X(spectrum, "Spectra") \
-    X(product, "Products") X(matrix, "Products") X(shape, "Shape") X(arrangement, "Shape") \
+    X(product, "Products") X(matrix, "Products") \
+    X(system, "Linear algebra") X(decomposition, "Linear algebra") X(stack, "Linear algebra") \
+    X(shape, "Shape") X(arrangement, "Shape") \
     X(indexing, "Indexing") X(creation, "Creation") \
     X(random, "Random") X(order, "Order") X(set, "Order") \
     X(sparse, "Sparse") X(special, "Special") X(loss, "Losses") \

@@ -87,6 +87,8 @@ struct cost step_cost(const struct step *step, const struct speed *speed, enum o
     double fixed = 1 / speed->launches + work.shared_bytes / speed->bytes, each = work.bytes / speed->bytes;
     if (!step->implementation)
         each = fmax(each, kernel_operations(&step->kernel, outlook) / speed->operations);
+    else if (step->implementation->seconds)
+        each += step->implementation->seconds(&step->call, speed);
     else if (work.flops > 0)
         each += work.flops / speed->flops[dtype_part(step->call.inputs->type.dtype)];
     return step->per_request ? (struct cost){fixed, each} : (struct cost){fixed + each, 0};

@@ -107,6 +107,8 @@ static struct value check_argument(struct trace *t, const struct parameter *para
         if (arg.kind != VALUE_LIST || !arg.list->count)
             trace_fail(t, ERR_ARGUMENT, "%s must be a list of at least one tensor, as in [a, b]", name);
         return arg;
+    case PARAMETER_NUMBER_OR_WORD:
+        return arg.kind == VALUE_STRING ? arg : value_from_number(t, value_pin(t, arg, name));
     default:
         if (arg.kind < VALUE_SCALAR)
             trace_fail(t, ERR_ARGUMENT, "%s must be a tensor or a number, not %s", name,
@@ -145,14 +147,16 @@ static enum dtype widen_floats(struct trace *t, const struct op *op, struct valu
 
 /* The result has the dtype's precision, but may be real where that is complex, or the reverse. */
 static struct value rounded_to(struct trace *t, struct value result, enum dtype dtype) {
+    if (dtype == DT_NONE) return result;
     dtype = value_is_complex(t, result) ? dtype_complex(dtype) : dtype_part(dtype);
     return value_like(t, graph_cast(value_tensor(t, result), dtype), result);
 }
 
-/* Gives the result a node of its own, from which grad goes straight to the first operand. */
+/* Gives the result a node of its own, from which grad goes straight to the operands. */
 static struct value note_shortcut(struct trace *t, const struct op *op, const struct value *args,
                                   struct value result) {
-    for (int i = 0; i < op->parameter_count; i++)
+    if (op->row.derivative && (!t->has_grad || !node_count(result.node))) return result;
+    for (int i = 0; op->row.gradient && i < op->parameter_count; i++)
         if (i ? args[i].kind == VALUE_TENSOR || args[i].kind == VALUE_DATA : args[i].kind != VALUE_TENSOR)
             return result;
     size_t bytes = (size_t)op->parameter_count * sizeof *args;
@@ -228,12 +232,12 @@ static struct value run_op(struct trace *t, const struct op *op, struct value *a
     if (op->routine) return build(t, op, args);
     enum dtype rounded = widen_floats(t, op, args);
     struct value result = op->row.build ? build(t, op, args) : trace_definition(t, op, args, NULL);
-    if (op->row.gradient) result = note_shortcut(t, op, args, result);
-    if (rounded != DT_NONE) return rounded_to(t, result, rounded);
-    if (op->output_count > 1) {
-        result = value_from_items(t, result.list->items, result.list->count);
-        result.list->from = op;
-    }
+    if (op->row.gradient || op->row.derivative) result = note_shortcut(t, op, args, result);
+    if (op->output_count == 1) return rounded_to(t, result, rounded);
+    result = value_from_items(t, result.list->items, result.list->count);
+    result.list->from = op;
+    for (int i = 0; i < result.list->count; i++)
+        result.list->items[i] = rounded_to(t, result.list->items[i], rounded);
     return result;
 }
 

@@ -20,6 +20,7 @@ typedef struct value padding_rule(struct trace *t, const struct op *op, struct v
     X(INEXACT, "inexact", "tensor")                                             \
     X(TENSORS, "tensors", "list of tensors")                                    \
     X(NUMBER, "number", "number")                                               \
+    X(NUMBER_OR_WORD, "number_or_word", "number or string")                     \
     X(INT, "int", "integer")                                                    \
     X(WHOLE, "whole", "integer") /* it stays data, if it varies */              \
     X(INTS, "ints", "list of integers")                                         \
@@ -49,6 +50,9 @@ struct op_row {
     /* For a reduction whose definition grad should not follow: the op that gives the first operand's
      * gradient. It takes the result's gradient, with the reduced axes kept, and then the same arguments. */
     const char *gradient;
+    /* The same for any op whose tensors come first and have no padding: the op that gives a list of all their
+     * gradients. It takes the result's gradient, the result, and then the same arguments. */
+    const char *derivative;
 };
 
 #define NUMBERED_OUTPUTS .outputs = "result.0, result.1", .is_numbered = true

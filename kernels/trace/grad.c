@@ -153,6 +153,19 @@ static void through_shortcut(struct backward *b, const struct shortcut *shortcut
     accumulate(b, x, flow_from_rule(part, used));
 }
 
+static void through_derivative(struct backward *b, const struct shortcut *shortcut, struct flow flow) {
+    int count = 2 + shortcut->op->parameter_count;
+    struct value args[count];
+    args[0] = value_of(flow.gradient);
+    args[1] = value_of(shortcut->result);
+    memcpy(args + 2, shortcut->args, sizeof args - 2 * sizeof *args);
+    const struct list *parts =
+        trace_call(b->t, catalogue_find(shortcut->op->row.derivative), (struct call){args, count}).list;
+    for (int i = 0; i < parts->count; i++)
+        if (wants_gradient(b, shortcut->args[i].node))
+            accumulate(b, shortcut->args[i].node, (struct flow){value_tensor(b->t, parts->items[i])});
+}
+
 static void through_rule(struct backward *b, const struct shortcut *shortcut, struct flow flow) {
     accumulate(b, shortcut->x,
                (struct flow){shortcut->rule(b->t, shortcut->x, flow.gradient, shortcut->context)});
@@ -284,7 +297,8 @@ static void propagate(struct backward *b, struct node *node, const struct notes 
     switch (node->is.kind) {
     case NODE_MAP:
         if (notes->shortcut)
-            through_shortcut(b, notes->shortcut, notes->flow);
+            (notes->shortcut->op->row.derivative ? through_derivative : through_shortcut)(b, notes->shortcut,
+                                                                                          notes->flow);
         else
             through_formula(b, node, notes->flow);
         break;

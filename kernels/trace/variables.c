@@ -42,7 +42,21 @@ void variables_refuse(struct machine *m, const char *name) {
     trace_fail(t, ERR_UNKNOWN_NAME, "'%s' is not a variable, an input or a stored tensor%s", name, advice);
 }
 
+/* Whether it is an op's result in several named parts. */
+static bool has_fields(struct value value) {
+    return value.kind == VALUE_LIST && value.list->from && !value.list->from->row.is_numbered;
+}
+
+static struct value field(struct trace *t, const struct list *parts, const char *name, size_t length) {
+    const struct op *op = parts->from;
+    for (int i = 0; i < op->output_count; i++)
+        if (strlen(op->outputs[i]) == length && !memcmp(op->outputs[i], name, length)) return parts->items[i];
+    trace_fail(t, ERR_UNKNOWN_NAME, "the result of %s has no field '%.*s'; there are %s", op->row.name,
+               (int)LESSER(length, 60), name, op->row.outputs);
+}
+
 static struct value attribute(struct trace *t, struct value owner, const char *name, size_t length) {
+    if (has_fields(owner)) return field(t, owner.list, name, length);
     if (!syntax_is_attribute(name, length))
         trace_fail(t, ERR_UNKNOWN_NAME,
                    "%s has no attribute '%.*s'; there are T, mT, shape, ndim, size and dtype",
@@ -109,8 +123,12 @@ static struct value read_whole(struct machine *m, int scope, const char *name, s
         if (!dot || !syntax_is_attribute(dot + 1, length - (size_t)(dot + 1 - name))) break;
     }
     struct value prefix = prefix_find(m, scope, name);
-    if (!prefix.kind) variables_refuse(m, attempt_string(&m->t->graph.attempt, name, length));
-    return prefix;
+    if (prefix.kind) return prefix;
+    for (const char *dot = name + start; (dot = strchr(dot, '.')); dot++) {
+        struct value parts = find_whole(m, scope, name, (size_t)(dot - name), true);
+        if (has_fields(parts)) return attributes(m->t, parts, dot);
+    }
+    variables_refuse(m, attempt_string(&m->t->graph.attempt, name, length));
 }
 
 struct value variables_member(struct machine *m, struct value owner, const char *path) {

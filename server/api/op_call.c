@@ -35,6 +35,12 @@ static bool add_items(struct execution *x, const char *parameter, json_t *value,
     return names;
 }
 
+static bool takes_word(const struct parameter *parameter, const json_t *value) {
+    if (parameter->type == PARAMETER_NUMBER_OR_WORD)
+        return document_string(value) && !strstr(document_string(value), "Infinity");
+    return parameter->type == PARAMETER_DTYPE || parameter->type == PARAMETER_WORD;
+}
+
 static bool add_argument(struct execution *x, const struct parameter *parameter, json_t *value,
                          size_t items) {
     const char *name = parameter->name;
@@ -43,7 +49,7 @@ static bool add_argument(struct execution *x, const struct parameter *parameter,
     if (parameter->type == PARAMETER_TENSORS && value) return add_items(x, name, value, items);
     text_put(&x->built_text, name);
     if (!value) return true; /* it came in the safetensors */
-    if (parameter->type == PARAMETER_DTYPE || parameter->type == PARAMETER_WORD) {
+    if (takes_word(parameter, value)) {
         x->inputs[x->input_count++] = (struct input){name, {OPERAND_WORD, .word = document_string(value)}};
         return document_string(value) || error_set(&x->req->err, ERR_ARGUMENT, "%s must be a string", name);
     }

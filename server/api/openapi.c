@@ -35,10 +35,19 @@ static bool add_name(json_t *document, const char *schema_name, const char *name
 
 static json_t *parameter_schema(enum parameter_type type, json_t *fallback) {
     static const char *const schemas[PARAMETER_TYPE_COUNT] = {
-        [PARAMETER_TENSOR] = "Tensor",   [PARAMETER_FLOAT] = "Tensor",  [PARAMETER_INEXACT] = "Tensor",
-        [PARAMETER_TENSORS] = "Tensors", [PARAMETER_NUMBER] = "Number", [PARAMETER_INT] = "Integer",
-        [PARAMETER_WHOLE] = "Integer",   [PARAMETER_INTS] = "Integers", [PARAMETER_FLAG] = "Flag",
-        [PARAMETER_DTYPE] = "Dtype",     [PARAMETER_WORD] = "Word",     [PARAMETER_PAIRS] = "Pairs",
+        [PARAMETER_TENSOR] = "Tensor",
+        [PARAMETER_FLOAT] = "Tensor",
+        [PARAMETER_INEXACT] = "Tensor",
+        [PARAMETER_TENSORS] = "Tensors",
+        [PARAMETER_NUMBER] = "Number",
+        [PARAMETER_INT] = "Integer",
+        [PARAMETER_WHOLE] = "Integer",
+        [PARAMETER_INTS] = "Integers",
+        [PARAMETER_FLAG] = "Flag",
+        [PARAMETER_DTYPE] = "Dtype",
+        [PARAMETER_WORD] = "Word",
+        [PARAMETER_PAIRS] = "Pairs",
+        [PARAMETER_NUMBER_OR_WORD] = "NumberOrWord",
     };
     json_t *schema = reference("schemas", schemas[type]);
     return fallback ? json_pack("{s[o{ss}]sO}", "anyOf", schema, "type", "null", "default", fallback)

@@ -28,9 +28,33 @@ def alike(name, rival, **rest):
     return ScienceRow(name, re.sub(r"xp\.(fft\.|linalg\.)?", "", rival), rival, **rest)
 
 
+def positive(*shape):
+    noise = "random_normal({shape}, {seed})"
+    return Data(f"{noise} @ {noise}.mT / {shape[-1]} + eye({shape[-1]})", list(shape), "float32")
+
+
+def factorisations(size, *shape):
+    def row(op, results, compared=(), more="", **data):
+        rival = f"{results.replace(' ', ', ')} = xp.linalg.{op}({', '.join(data)}{more})"
+        return alike(f"{op}_{size}", rival, results=results, compared=compared, **data)
+
+    any_shape = [
+        row("qr", "q r", ["q @ r", "abs(r)"], a=normal(*shape)),
+        row("svd", "u s vh", ["s", "u * s[..., None, :] @ vh"], ", False", a=normal(*shape)),
+    ]
+    square = [
+        row("solve", "x", a=positive(*shape), b=normal(*shape[:-1], 1)),
+        row("cholesky", "c", a=positive(*shape)),
+        row("eigh", "w v", ["w", "v * w[..., None, :] @ v.swapaxes(-1, -2)"], a=positive(*shape)),
+    ]
+    return square + any_shape if shape[-1] == shape[-2] else any_shape
+
+
 def linear_algebra(n):
     return [
-        ScienceRow("gram", "out = x.T @ x", "out = x.T @ x", on_cpu=None, x=normal(n(2**20, 2**15), 256)),
+        *factorisations("small", n(100_000, 20_000), 8, 8),
+        *factorisations("tall", n(1_000_000, 20_000), 256),
+        *factorisations("large", n(4096, 1024), n(4096, 1024)),
     ]
 
 

@@ -114,6 +114,9 @@ class Pages(harness.DaemonTest):
         self.check_programs("docs/networks.md")
         self.check_programs("docs/signals.md")
 
+    def test_the_linear_algebra_pages_programs_give_what_it_shows(self) -> None:
+        self.check_programs("docs/linear-algebra.md")
+
     def check_programs(self, page: str) -> None:
         rows = table_rows(page, "Program")
         self.assertTrue(rows)

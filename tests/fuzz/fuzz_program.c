@@ -96,6 +96,7 @@ static void put_argument(struct text *out, enum parameter_type type, unsigned *s
         break;
     case PARAMETER_PAIRS:
     case PARAMETER_NUMBER:
+    case PARAMETER_NUMBER_OR_WORD:
     case PARAMETER_INT: text_put(out, PICK(seed, integers)); break;
     case PARAMETER_FLAG: text_put(out, rand_r(seed) % 2 ? "True" : "False"); break;
     case PARAMETER_DTYPE: text_printf(out, "'%s'", PICK(seed, dtype_table).name); break;

@@ -74,6 +74,12 @@ static const struct call_row {
     {"tensordot", "(x, y, 1)"},
     {"outer", "(x[0], y)"},
     {"matrix_power", "(x[:, 1:], 3)"},
+    {"solve", "(x[:, 1:], x)"},
+    {"solve_triangular", "(x[:, 1:], x)"},
+    {"inv", "(x[:, 1:])"},
+    {"det", "(x[:, 1:])"},
+    {"slogdet", "(x[:, 1:])[1]"},
+    {"cholesky", "(x @ x.T)"},
     {"vector_norm", "(x - y, 1, ord=3)"},
     {"searchsorted", "(sort(y), x)"},
     {"unique_counts", "(x)[0]"},
@@ -82,13 +88,14 @@ static const struct call_row {
     {"full_like", "(x, y)"},
 };
 
-/* These take no floats, or by design stop their gradient. */
+/* These take no floats, or by design stop or refuse their gradient. */
+// clang-format off
 static const char *const exempt[] = {
-    "stop_gradient", "zeros",   "ones",           "arange",        "linspace",
-    "eye",           "one_hot", "random_uniform", "random_normal", "random_integers",
-    "empty",         "fftfreq", "rfftfreq",       "fft",           "ifft",
-    "rfft",          "irfft",   "hfft",           "ihfft",         "fftn",
-    "ifftn",         "rfftn",   "irfftn"};
+    "stop_gradient", "zeros", "ones", "arange", "linspace", "eye", "one_hot", "empty",
+    "random_uniform", "random_normal", "random_integers",
+    "fftfreq", "rfftfreq", "fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn",
+    "qr", "svd", "svdvals", "eigh", "eigvalsh", "eig", "eigvals", "matrix_rank", "pinv", "lstsq"};
+// clang-format on
 
 static struct harness *harness;
 

@@ -99,7 +99,7 @@ template <class T, class Wide> DEVICE T narrowed(Wide value) {
 
 /* Each file is a module. These load all the kernels of one. */
 CUresult load_module_of(const void *kernel);
-CUresult load_bins(), load_change(), load_expand(), load_few_rows(), load_mirror(), load_places(),
-    load_ranks(), load_scan(), load_scatter(), load_select(), load_sort(), load_tally();
+CUresult load_bins(), load_change(), load_expand(), load_few_rows(), load_matrices(), load_mirror(),
+    load_places(), load_ranks(), load_scan(), load_scatter(), load_select(), load_sort(), load_tally();
 
 } // namespace rows

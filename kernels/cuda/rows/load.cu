@@ -16,8 +16,8 @@ CUresult rows::load_module_of(const void *kernel) {
 
 CUresult rows_load_kernels(void) {
     using namespace rows;
-    for (auto load : {load_bins, load_change, load_expand, load_few_rows, load_mirror, load_places,
-                      load_ranks, load_scan, load_scatter, load_select, load_sort, load_tally})
+    for (auto load : {load_bins, load_change, load_expand, load_few_rows, load_matrices, load_mirror,
+                      load_places, load_ranks, load_scan, load_scatter, load_select, load_sort, load_tally})
         if (CUresult result = load()) return result;
     return CUDA_SUCCESS;
 }

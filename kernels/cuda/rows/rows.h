@@ -106,6 +106,14 @@ struct place_job {
     bool overlaps; /* the kernels before it */
 };
 
+/* Two tables, one after the other, of `count` evenly spaced addresses each. */
+struct pointer_tables {
+    void **pointers;
+    void *starts[2];
+    size_t strides[2]; /* in bytes */
+    int64_t count;
+};
+
 /* Comes before all the others. The driver would otherwise load each kernel at its first launch, and stall the
  * scheduler. */
 CUresult rows_load_kernels(void);
@@ -125,6 +133,9 @@ CUresult rows_expand(const struct expand_job *job, CUstream stream);
 CUresult rows_mirror(const struct mirror_job *job, CUstream stream);
 CUresult rows_fetch(const struct place_job *job, CUstream stream);
 CUresult rows_deposit(const struct place_job *job, CUstream stream);
+CUresult rows_point_at(const struct pointer_tables *tables, CUstream stream);
+CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count,
+                      CUstream stream); /* in place */
 
 #ifdef __cplusplus
 }

@@ -23,7 +23,7 @@ struct op_case {
     X(elementwise) X(typing) X(reduction) X(product) X(shape) X(indexing) \
     X(creation) X(order) X(loss) X(language) X(fusion) X(gradient) \
     X(discard) X(slope) X(moment) X(comparison) X(convolution) X(image) X(attention) \
-    X(assignment) X(array) X(complex)
+    X(assignment) X(array) X(linalg) X(complex)
 // clang-format on
 
 /* Each ends with a row that has no label. */

@@ -6,6 +6,8 @@
 #define COARSE(x) "round(" x " * 3.7)"
 #define WHOLE(x) "astype(" x " * 3.7, 'int32')"
 #define ASSIGNED(rest) "$x * 1; $v" rest "; $v = $v"
+#define REGULAR(x) \
+    "(tanh(where(isnan(" x "), 0, " x "))[..., None, None] * [[0.5, 1], [-1, 0]] + [[3, 0], [0, 2]])"
 #define IMAGE "$x.reshape(1, 1, $x.shape[0], -1)"
 
 const struct varying_form varying_forms[] = {
@@ -193,6 +195,16 @@ const struct varying_form varying_forms[] = {
     {"cross($x[..., None] * [1, 2, 3], [2, 0, 1])", true},
     {"diagonal($x, $k) + trace($x)[..., None]", true},
     {"matrix_power(tanh($x.mT @ $x) / 9, 2)", true},
+    {"solve(" REGULAR("$x") ", [1, 2]) + solve_triangular([[2, 1], [0, 3]], " REGULAR("$x") ")[..., 0]"},
+    {"inv(" REGULAR("$x") ")[..., 0, 1] + det(" REGULAR("$x") ") + slogdet(" REGULAR("$x") ")[1]"},
+    {"cholesky(" REGULAR("$x") ")[..., 1, 0] + matrix_norm(" REGULAR("$x") ", ord=1)"},
+    {"stop_gradient(svd(" REGULAR("$x") ")[1] + svdvals(" REGULAR("$x") ") + abs(qr(" REGULAR(
+        "$x") ")[1][..., 0]))"},
+    {"stop_gradient(eigh(" REGULAR("$x") ")[0] + eigvalsh(" REGULAR("$x") ") + pinv(" REGULAR(
+        "$x") ")[..., 0])"},
+    {"stop_gradient(sum(abs(eig(" REGULAR("$x") ")[0]) + abs(eigvals(" REGULAR("$x") ")), -1))"},
+    {"stop_gradient(lstsq(" REGULAR("$x") ", [1, 2])[..., 0] * matrix_rank(" REGULAR("$x") "))"},
+    {"solve(triu(tanh($x.mT @ $x), 1) / $x.shape[-1] + eye($x.shape[-1]), $x.mT)", true},
     {"vector_norm($x + 0.01, $A, $f, 3)"},
     {"astype(searchsorted([-1, 0, 2], " COARSE("$x") "), 'float64')"},
     {"astype(nonzero(" COARSE("$x") ")[-1], 'float64')", true},

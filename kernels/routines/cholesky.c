@@ -1,0 +1,9 @@
+/* Replaces the lower triangle with its Cholesky factor. The upper one may then hold anything. */
+#include "kernels/routines/factorisations.h"
+
+static struct work cost(const struct routine_call *call) {
+    return matrices_cubic_work(call, 1.0 / 3);
+}
+
+const struct routine cholesky_routine = {"cholesky",     "a",  "factor, status", matrices_arrange,
+                                         matrices_infer, cost, FACTORISATION};
