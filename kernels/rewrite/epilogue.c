@@ -1,6 +1,6 @@
 /* A library can add a bias to a product and apply an activation as it writes the result. That saves a kernel,
  * unless one follows anyway. */
-#include "kernels/rewrite/activation.h"
+#include "kernels/rewrite/rewrite.h"
 #include "kernels/routines/routines.h"
 
 /* The product that the node is all of, if nothing else reads it. */
@@ -38,14 +38,23 @@ static struct biased biased_product(const struct rewriter *r, struct node *node)
     return (struct biased){0};
 }
 
+/* What the map applies relu or gelu to, if nothing else reads that. */
+static struct node *activated(const struct rewriter *r, const struct node *map) {
+    enum formula formula = map->is.formula;
+    struct node *x = formula == F_RELU || formula == F_GELU_TANH ? map->in[0] : NULL;
+    if (formula == F_MAXIMUM && (node_is_zero(map->in[0]) || node_is_zero(map->in[1])))
+        x = map->in[node_is_zero(map->in[0])];
+    return x && dtype_is_float(x->is.dtype) && rewriter_readers(r, x) == 1 ? x : NULL;
+}
+
 struct node *rewrite_epilogue(const struct rewriter *r, struct node *node) {
     if (node->is.kind != NODE_MAP || !rewriter_needs_memory(r, node)) return NULL;
-    struct activation activation = activation_behind(r, node);
-    struct biased biased = biased_product(r, activation.x ? activation.x : node);
+    struct node *x = activated(r, node);
+    struct biased biased = biased_product(r, x ? x : node);
     if (!biased.product) return NULL;
-    enum linear_activation kind = !activation.x                  ? LINEAR_PLAIN
-                                  : activation.formula == F_RELU ? LINEAR_RELU
-                                                                 : LINEAR_GELU;
+    enum linear_activation kind = !x                                ? LINEAR_PLAIN
+                                  : node->is.formula == F_GELU_TANH ? LINEAR_GELU
+                                                                    : LINEAR_RELU;
     struct node *fused = linear_if_implemented(biased.product, biased.bias, kind);
     return fused ? view_reshape(fused, &node->is.shape) : NULL;
 }

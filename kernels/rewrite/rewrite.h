@@ -17,6 +17,7 @@ typedef struct node *rewrite_rule(const struct rewriter *r, struct node *node);
     X(attention)     \
     X(small_product) \
     X(thin_product)  \
+    X(gelu)          \
     X(epilogue)      \
     X(siblings)      \
     X(places)

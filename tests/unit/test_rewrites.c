@@ -80,6 +80,8 @@ static const struct plan_case cases[] = {
      "matmul kernel", "linear"},
     {"h = x @ w + b; 0.5 * h * (1 + tanh(0.8 * (h + 0.04 * h ** 3)))", LAYER(DT_F16, 9, 32, 16),
      "matmul kernel"},
+    {"h = x @ w + b; h * (erf(h / 1.41421356) + 1) * 0.5", LAYER(DT_F16, 9, 32, 16), "matmul kernel"},
+    {"h = x @ w + b; h * (erf(h / 1.5) + 1) * 0.5", LAYER(DT_F32, 9, 32, 16), "matmul kernel"},
     {"gelu(x @ w + b, approximate='tanh')", LAYER(DT_F32, 9, 32, 16), "matmul kernel"},
     {"softmax(x @ w + b)", LAYER(DT_F32, 9, 32, 16), "matmul kernel"},
     {"x @ w + b[:, None]", LAYER(DT_F32, 16, 32, 16), "matmul kernel"},

@@ -1,6 +1,6 @@
 /* There are too many ways to write gelu to list them. So a small expression of one tensor, made only of
  * smooth formulas, is evaluated at some points: two such functions that agree at all of them are the same. */
-#include "kernels/rewrite/activation.h"
+#include "kernels/rewrite/rewrite.h"
 
 #include <math.h>
 
@@ -16,7 +16,8 @@ struct expression {
         double value;
     } parts[MOST_PARTS];
     int count;
-    bool has_tanh;
+    bool has_tanh, has_erf;
+    bool x_is_a_view; /* otherwise what reads a view is x */
 };
 
 static bool is_constant(struct node *node) {
@@ -35,6 +36,7 @@ static bool is_smooth(const struct node *node) {
     case F_SUBTRACT:
     case F_MULTIPLY:
     case F_SQUARE:
+    case F_ERF:
     case F_TANH: return true;
     case F_DIVIDE:
     case F_POW: return is_constant(node->in[1]);
@@ -60,12 +62,13 @@ static bool collect(struct expression *e, struct node *node, int depth) {
     struct part *known = find_part(e, node);
     if (known) known->readers++;
     if (known || is_constant(node)) return true;
-    bool is_leaf = !is_smooth(node) || reads_a_view(node);
+    bool is_leaf = !is_smooth(node) || (!e->x_is_a_view && reads_a_view(node));
     if (depth == MOST_PARTS || (is_leaf && e->count)) return false;
     for (int i = 0; !is_leaf && i < node->input_count; i++)
         if (!collect(e, node->in[i], depth + 1)) return false;
     if (e->count == MOST_PARTS) return false;
     e->has_tanh |= !is_leaf && node->is.formula == F_TANH;
+    e->has_erf |= !is_leaf && node->is.formula == F_ERF;
     e->parts[e->count++] = (struct part){node, 1};
     return true;
 }
@@ -100,22 +103,18 @@ static bool agrees_with(struct expression *e, enum formula formula, enum dtype d
     return true;
 }
 
-static struct node *written_gelu(const struct rewriter *r, struct node *node) {
-    struct expression e = {0};
-    if (!collect(&e, node, 0) || !e.has_tanh) return NULL;
-    for (int i = 0; i < e.count - 1; i++)
+static struct node *as_gelu(const struct rewriter *r, struct node *node, bool x_is_a_view) {
+    struct expression e = {.x_is_a_view = x_is_a_view};
+    enum dtype dtype = node->is.dtype;
+    if (!dtype_is_float(dtype) || dtype == DT_F64 || !collect(&e, node, 0) || e.has_tanh == e.has_erf)
+        return NULL;
+    for (int i = 1; i < e.count - 1; i++)
         if (rewriter_readers(r, e.parts[i].node) != e.parts[i].readers) return NULL;
-    return agrees_with(&e, F_GELU_TANH, node->is.dtype) ? e.parts->node : NULL;
+    enum formula formula = e.has_erf ? F_GELU : F_GELU_TANH;
+    return agrees_with(&e, formula, dtype) ? graph_map(formula, e.parts->node, NULL, NULL) : NULL;
 }
 
-struct activation activation_behind(const struct rewriter *r, struct node *node) {
-    enum formula formula = node->is.formula;
-    struct node *x = NULL;
-    if (node->is.kind != NODE_MAP || !dtype_is_float(node->is.dtype)) return (struct activation){0};
-    if (formula == F_RELU || formula == F_GELU_TANH) x = node->in[0];
-    if (formula == F_MAXIMUM && (node_is_zero(node->in[0]) || node_is_zero(node->in[1])))
-        x = node->in[node_is_zero(node->in[0])];
-    if (!x) return (struct activation){F_GELU_TANH, written_gelu(r, node)};
-    return (struct activation){formula == F_MAXIMUM ? F_RELU : formula,
-                               rewriter_readers(r, x) == 1 ? x : NULL};
+struct node *rewrite_gelu(const struct rewriter *r, struct node *node) {
+    struct node *gelu = as_gelu(r, node, false);
+    return gelu ? gelu : as_gelu(r, node, true);
 }
