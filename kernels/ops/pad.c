@@ -139,7 +139,34 @@ static struct node *pad_gradient(struct trace *t, struct node *x, struct node *g
     return gradient;
 }
 
+/* Whether there is a pair for each axis, and a constant margin whose width differs between requests. */
+static bool has_varying_margin(struct trace *t, const struct value *args) {
+    const struct list *pairs = args[1].kind == VALUE_LIST ? args[1].list : NULL;
+    bool varies = false;
+    if (!pairs || pairs->count != value_extents(t, args[0]).rank || read_mode(t, args[2]) != PAD_CONSTANT)
+        return false;
+    for (const struct value *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
+        if (pair->kind != VALUE_LIST || pair->list->count != 2) return false;
+        for (const struct value *width = pair->list->items; width < pair->list->items + 2; width++) {
+            if (width->kind != VALUE_SCALAR || width->scalar->number.real < 0) return false;
+            varies |= scalar_varies(*width);
+        }
+    }
+    return varies && !value_extents(t, args[3]).rank;
+}
+
+/* Slower than one gather, but it serves any widths. */
+static struct value by_concatenation(struct trace *t, const struct value *args) {
+    struct value x = value_as_tensor(t, args[0]);
+    for (int axis = 0; axis < args[1].list->count; axis++) {
+        const struct value *pair = args[1].list->items[axis].list->items;
+        x = CALL(t, "_with_margins", x, value_from_int(t, axis), pair[0], pair[1], args[3]);
+    }
+    return x;
+}
+
 static struct value build_pad(struct trace *t, const struct value *args) {
+    if (has_varying_margin(t, args)) return by_concatenation(t, args);
     struct lying x = lying_of(value_tensor(t, args[0]));
     struct pad *pad = TRACE_ARRAY(t, 1, struct pad);
     pad->mode = read_mode(t, args[2]);
@@ -162,6 +189,7 @@ static struct value build_pad(struct trace *t, const struct value *args) {
 
 /* The padding can be a constant margin's start. A margin of any other mode would mirror it. */
 static struct value padded_pad(struct trace *t, const struct op *op, struct value *args) {
+    if (has_varying_margin(t, args)) return by_concatenation(t, args);
     struct pad pad = {read_mode(t, args[2])};
     read_widths(t, args[1], (struct lying){value_tensor(t, args[0])}, &pad);
     unsigned widened = 0;
@@ -189,5 +217,9 @@ const struct op_row pad_ops[] = {
      "x with margins, as by NumPy's pad: of the value, or by \"edge\", \"reflect\" or \"wrap\".",
      "{\"x\": [1, 2, 3], \"widths\": [2, 1], \"mode\": \"reflect\"}", .build = build_pad,
      .padded = padded_pad},
+    {"_with_margins", "x, axis: int, before: whole, after: whole, value",
+     .definition =
+         "def margin(n): return [full([*x.shape[:axis], n, *x.shape[axis + 1:]], value, x.dtype)] if n else []\n"
+         "concat([*margin(before), x, *margin(after)], axis)"},
     {0},
 };

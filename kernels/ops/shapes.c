@@ -163,10 +163,7 @@ static struct value build_unstack(struct trace *t, const struct value *args) {
     int rank = (int)x.node->is.shape.rank, axis = trace_axis(t, arg_int(args[1]), rank);
     x = value_fixed(t, x, 1U << axis);
     int64_t count = x.node->is.shape.dim[axis];
-    if (count > MAX_OPERATIONS - t->operations)
-        trace_fail(t, ERR_TOO_LARGE, "%lld slices are past the limit of %d operations once expanded",
-                   (long long)count, MAX_OPERATIONS);
-    t->operations += (int)count;
+    trace_charge(t, count);
     struct value *slices = TRACE_ARRAY(t, count, struct value);
     for (int i = 0; i < count; i++) slices[i] = trace_slice_at(t, x, axis, i);
     return value_from_items(t, slices, (int)count);

@@ -99,9 +99,12 @@ struct value append_concat(struct trace *t, const struct append *before, const s
     t->latitude->is_revised |= append->count > treatment->last_append && treatment->stays;
     treatment->last_append = GREATER(treatment->last_append, append->count);
 
+    /* A loop is cut by its operations, and must be cut at the same round however its appends are written. */
+    int operations = t->operations;
     bool is_skipped = is_superseded(t, append);
     append->whole = node_count(tail.node) && !is_skipped ? write_tail(t, append, whole) : *pieces;
     if (is_skipped || treatment->passes_gradient) append->whole = lengths_concat(t, pieces, count, axis);
+    t->operations = operations;
     append->whole.append = t->appends[append->operand] = append;
     return append->whole;
 }

@@ -62,7 +62,7 @@ struct value sequence_item(struct machine *m, struct value sequence, struct valu
                                          sequence_item(m, list->items[0], index)},
                         2);
     struct value *items = TRACE_ARRAY(t, list->count, struct value);
-    machine_charge(t, list->count / 16);
+    trace_charge(t, list->count / 16);
     for (int i = 0; i < list->count; i++) items[i] = sequence_item(m, list->items[i], index);
     return tuple_of(t, items, list->count);
 }
@@ -72,7 +72,7 @@ struct value sequence_as_list(struct machine *m, struct value sequence) {
     if (sequence.kind == VALUE_LIST) return sequence;
     if (sequence.kind == VALUE_PREFIX) return prefix_members(m, sequence);
     int64_t count = value_pin_int(t, sequence_length(m, sequence), "a length");
-    machine_charge(t, count);
+    trace_charge(t, count);
     struct value *items = TRACE_ARRAY(t, count, struct value);
     for (int64_t i = 0; i < count; i++) items[i] = sequence_item(m, sequence, value_from_int(t, i));
     return value_from_items(t, items, (int)count);

@@ -262,9 +262,7 @@ enum dtype call_settle_default_float(struct trace *t, const struct op *op, const
 }
 
 struct value trace_call(struct trace *t, const struct op *op, struct call call) {
-    if (++t->operations > MAX_OPERATIONS)
-        trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d operations once expanded",
-                   MAX_OPERATIONS);
+    trace_charge(t, 1);
     const char *caller = t->graph.attempt.subject;
     if (!caller) t->graph.attempt.subject = op->row.name; /* errors name the op that the client called */
     struct value args[op->parameter_count];

@@ -7,6 +7,7 @@
 enum { MOST_STATE_BYTES = 1 << 20 };
 enum { SAVED_OPERAND = VALUE_TENSOR + 1 }; /* in place of a value's kind */
 #define LARGEST_RESENT_INPUT (8 * KIB)
+#define LARGEST_RESENT_PADDED (128 * KIB) /* more, since keeping one ties the later pieces to its lengths */
 
 void checkpoint_put(struct saving *s, const void *bytes, size_t length) {
     if (s->state.count + length > MOST_STATE_BYTES || s->carried.count > MOST_CARRIED)
@@ -121,11 +122,10 @@ static void save_readings(struct saving *s) {
     struct trace *t = s->m->t;
     for (int i = 0; i < program_operand_count(t->request->program); i++)
         for (const struct reading_node *r = t->readings[i]; r && s->is_kept_operand[i]; r = r->next) {
-            if (r->as.end || t->operands[i].padded ||
-                (size_t)node_count(r->node) * dtype_size(r->as.dtype) <= LARGEST_RESENT_INPUT)
-                continue;
+            size_t most = t->operands[i].padded ? LARGEST_RESENT_PADDED : LARGEST_RESENT_INPUT;
+            if (r->as.end || (size_t)node_count(r->node) * dtype_size(r->as.dtype) <= most) continue;
             put(s, i);
-            put(s, save_tensor(s, value_of(r->node), false, false));
+            put(s, save_tensor(s, value_like(t, r->node, t->operands[i]), false, false));
         }
     put(s, -1);
 }
@@ -135,7 +135,7 @@ void checkpoint_save(struct saving *s) {
     struct trace *t = m->t;
     s->is_kept_operand = TRACE_ARRAY(t, program_operand_count(t->request->program), bool);
     s->saved_at = TRACE_ARRAY(t, s->node_count = t->graph.nodes.count, int);
-    machine_charge(t, s->node_count / 256);
+    trace_charge(t, s->node_count / 256);
     put(s, 0); /* for where the readings begin */
     put(s, m->next);
     put(s, m->frames.count);

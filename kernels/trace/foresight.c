@@ -13,6 +13,31 @@ struct path_taken { /* from the node that is asked about */
     bool computes, reduces;
 };
 
+/* Shape arithmetic reads a value many times, so each answer is remembered. */
+struct visit {
+    const struct node *node;
+    int64_t asked; /* an element, or a path as a negative number */
+    struct value answer;
+};
+
+struct foresight {
+    struct trace *t;
+    struct visit visits[MOST_VISITS];
+    int count;
+};
+
+static struct visit *earlier_visit(struct foresight *f, const struct node *node, int64_t asked) {
+    for (struct visit *visit = f->visits + f->count; visit-- > f->visits;)
+        if (visit->node == node && visit->asked == asked) return visit;
+    return NULL;
+}
+
+static struct visit *new_visit(struct foresight *f, const struct node *node, int64_t asked) {
+    if (f->count == MOST_VISITS) return NULL;
+    f->visits[f->count] = (struct visit){node, asked};
+    return &f->visits[f->count++];
+}
+
 static bool suits_host(enum formula formula, enum dtype dtype) {
     if (dtype != DT_BOOL && dtype != DT_I32 && dtype != DT_I64 && dtype != DT_F32 && dtype != DT_F64)
         return false;
@@ -55,14 +80,16 @@ static bool is_on_host(const struct trace *t, const struct slot *slot, struct pa
 
 /* Looks before any guard is added. What a reduction reads must not depend on the padding, since the pieces of
  * a program have to agree on where it stops. */
-static bool is_foreseeable(const struct trace *t, const struct node *x, struct path_taken path, int *visits) {
-    if (++*visits > MOST_VISITS || dtype_is_complex(x->is.dtype)) return false;
+static bool is_foreseeable(struct foresight *f, const struct node *x, struct path_taken path) {
+    int64_t asked = -1 - path.computes - 2 * path.reduces;
+    if (earlier_visit(f, x, asked)) return true; /* a refusal would have ended the search */
+    if (!new_visit(f, x, asked) || dtype_is_complex(x->is.dtype)) return false;
     switch (x->is.kind) {
     case NODE_CONSTANT:
     case NODE_LITERAL:
     case NODE_BLANK: return true;
     case NODE_IOTA: return !path.reduces;
-    case NODE_INPUT: return is_on_host(t, &t->slots.items[x->is.index], path);
+    case NODE_INPUT: return is_on_host(f->t, &f->t->slots.items[x->is.index], path);
     case NODE_REDUCE:
         if (x->is.extent > MAX_RANK || x->is.chunk != x->is.extent || dtype_is_float(x->is.dtype))
             return false;
@@ -80,7 +107,7 @@ static bool is_foreseeable(const struct trace *t, const struct node *x, struct p
     default: return false;
     }
     for (int i = 0; i < x->input_count; i++)
-        if (!is_foreseeable(t, x->in[i], path, visits)) return false;
+        if (!is_foreseeable(f, x->in[i], path)) return false;
     return true;
 }
 
@@ -119,32 +146,34 @@ static struct value apply(struct trace *t, enum formula formula, const struct va
     return is_whole ? scalar_combine(t, formula, args[0], args[1]) : scalar_apply(t, formula, args, count);
 }
 
-static struct value element(struct trace *t, const struct node *x, int64_t at, int *visits);
+static struct value element(struct foresight *f, const struct node *x, int64_t at);
 
-static struct value mapped(struct trace *t, const struct node *x, int64_t at, int *visits) {
-    struct value args[FORMULA_ARITY] = {element(t, x->in[0], at, visits)};
+static struct value mapped(struct foresight *f, const struct node *x, int64_t at) {
+    struct trace *t = f->t;
+    struct value args[FORMULA_ARITY] = {element(f, x->in[0], at)};
     if (!args->kind || x->is.formula == F_COPY) return *args;
-    if (x->is.formula == F_WHERE) return element(t, x->in[scalar_guard(t, *args) ? 1 : 2], at, visits);
-    for (int i = 1; i < x->input_count; i++) args[i] = element(t, x->in[i], at, visits);
+    if (x->is.formula == F_WHERE) return element(f, x->in[scalar_guard(t, *args) ? 1 : 2], at);
+    for (int i = 1; i < x->input_count; i++) args[i] = element(f, x->in[i], at);
     return as_dtype(t, apply(t, x->is.formula, args, (int)x->input_count), x->is.dtype);
 }
 
-static struct value reduced(struct trace *t, const struct node *x, int64_t at, int *visits) {
+static struct value reduced(struct foresight *f, const struct node *x, int64_t at) {
+    struct trace *t = f->t;
     int64_t first = at / x->is.inner * x->is.extent * x->is.inner + at % x->is.inner;
-    struct value pair[2] = {as_dtype(t, element(t, x->in[0], first, visits), x->is.dtype)};
+    struct value pair[2] = {as_dtype(t, element(f, x->in[0], first), x->is.dtype)};
     for (int64_t i = 1; i < x->is.extent; i++) {
-        pair[1] = element(t, x->in[0], first + i * x->is.inner, visits);
+        pair[1] = element(f, x->in[0], first + i * x->is.inner);
         pair[0] = as_dtype(t, apply(t, x->is.formula, pair, 2), x->is.dtype);
     }
     return *pair;
 }
 
-static struct value inserted(struct trace *t, const struct node *x, int64_t at, int *visits) {
+static struct value inserted(struct foresight *f, const struct node *x, int64_t at) {
     const struct node *piece = x->in[1];
     if (node_count(piece) > MOST_READ_ELEMENTS) return UNKNOWN;
     for (int64_t i = 0; i < node_count(piece); i++)
-        if (offset_of(&piece->is.shape, &x->is.layout, i) == at) return element(t, piece, i, visits);
-    return element(t, x->in[0], at, visits);
+        if (offset_of(&piece->is.shape, &x->is.layout, i) == at) return element(f, piece, i);
+    return element(f, x->in[0], at);
 }
 
 static struct value given(struct trace *t, const struct slot *slot, int64_t at) {
@@ -160,33 +189,44 @@ static struct value loaded(struct trace *t, enum dtype dtype, const void *elemen
     return value_from_number(t, dtype == DT_BOOL ? number_from_bool(number.whole) : number);
 }
 
-static struct value element(struct trace *t, const struct node *x, int64_t at, int *visits) {
-    if (++*visits > 2 * MOST_VISITS || at < 0 || at >= node_count(x)) return UNKNOWN;
+static struct value worked_out(struct foresight *f, const struct node *x, int64_t at) {
+    struct trace *t = f->t;
     struct value other =
-        x->is.kind == NODE_CHECK || x->is.kind == NODE_GATHER ? element(t, x->in[1], at, visits) : UNKNOWN;
+        x->is.kind == NODE_CHECK || x->is.kind == NODE_GATHER ? element(f, x->in[1], at) : UNKNOWN;
     switch (x->is.kind) {
     case NODE_CONSTANT: return loaded(t, x->is.dtype, &x->is.bits, 0);
     case NODE_LITERAL: return loaded(t, x->is.dtype, t->literals.items[x->is.index], at);
     case NODE_IOTA: return value_from_int(t, at);
     case NODE_INPUT: return given(t, &t->slots.items[x->is.index], at);
-    case NODE_VIEW: return element(t, x->in[0], offset_of(&x->is.shape, &x->is.layout, at), visits);
-    case NODE_MAP: return mapped(t, x, at, visits);
-    case NODE_CAST: return as_dtype(t, element(t, x->in[0], at, visits), x->is.dtype);
-    case NODE_REDUCE: return reduced(t, x, at, visits);
-    case NODE_INSERT: return inserted(t, x, at, visits);
-    case NODE_CHECK: return other.kind && scalar_guard(t, other) ? element(t, x->in[0], at, visits) : UNKNOWN;
+    case NODE_VIEW: return element(f, x->in[0], offset_of(&x->is.shape, &x->is.layout, at));
+    case NODE_MAP: return mapped(f, x, at);
+    case NODE_CAST: return as_dtype(t, element(f, x->in[0], at), x->is.dtype);
+    case NODE_REDUCE: return reduced(f, x, at);
+    case NODE_INSERT: return inserted(f, x, at);
+    case NODE_CHECK: return other.kind && scalar_guard(t, other) ? element(f, x->in[0], at) : UNKNOWN;
     case NODE_GATHER: /* an index that varies would need a plan for each of its values */
         if (!other.kind || other.scalar->cell >= 0) return UNKNOWN;
         at = offset_of(&x->is.shape, &x->is.layout, at) + arg_int(other) * x->is.step;
-        return element(t, x->in[0], at, visits);
+        return element(f, x->in[0], at);
     default: return UNKNOWN;
     }
 }
 
+static struct value element(struct foresight *f, const struct node *x, int64_t at) {
+    if (at < 0 || at >= node_count(x)) return UNKNOWN;
+    struct visit *visit = earlier_visit(f, x, at);
+    if (!visit && (visit = new_visit(f, x, at))) visit->answer = worked_out(f, x, at);
+    return visit ? visit->answer : UNKNOWN;
+}
+
 struct value trace_foresee(struct trace *t, const struct node *x) {
-    int visits = 0;
-    struct value scalar =
-        is_foreseeable(t, x, (struct path_taken){0}, &visits) ? element(t, x, 0, &visits) : UNKNOWN;
-    t->operations += visits / 32;
+    struct foresight f; /* too large to clear for each extent of a model */
+    f.t = t;
+    f.count = 0;
+    bool may_be_known = is_foreseeable(&f, x, (struct path_taken){0});
+    t->operations += f.count / 32;
+    f.count = 0;
+    struct value scalar = may_be_known ? element(&f, x, 0) : UNKNOWN;
+    t->operations += f.count / 32;
     return scalar;
 }

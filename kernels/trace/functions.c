@@ -40,7 +40,7 @@ void function_follow_frames(struct machine *m) {
 static void enter(struct machine *m, struct frame frame, int before) {
     frame.call = m->next;
     frame.stack_base = m->t->stack.count - machine_term(m)->count;
-    machine_charge(m->t, 1 + m->frames.count / 16);
+    trace_charge(m->t, 1 + m->frames.count / 16);
     TRACE_PUSH(m->t, m->frames, frame);
     function_follow_frames(m);
     m->next = before;
@@ -80,7 +80,7 @@ void function_call(struct machine *m, struct value callee, struct call call) {
     if (is_running(m, function->scope))
         trace_fail(t, ERR_ARGUMENT, "'%.60s' calls itself, which a function may not; use a loop",
                    function->name);
-    machine_charge(t, (int64_t)count * (call.keywords ? call.count : 1) / 64);
+    trace_charge(t, (int64_t)count * (call.keywords ? call.count : 1) / 64);
     match_arguments(t, function, call, args);
     for (int i = 0; i < count; i++) {
         if (!args[i].kind && i < required)

@@ -383,10 +383,7 @@ struct value trace_grad(struct trace *t, const struct value *args, int count) {
     }
 
     int node_total = t->graph.nodes.count;
-    t->operations += node_total / 64; /* each grad walks the whole graph */
-    if (t->operations > MAX_OPERATIONS)
-        trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d operations once expanded",
-                   MAX_OPERATIONS);
+    trace_charge(t, node_total / 64); /* each grad walks the whole graph */
     struct backward b = backward_begin(t, 0);
     for (int i = 1; i < count; i++)
         for (int found = target_nodes(t, args[i], nodes); found--;)

@@ -38,7 +38,7 @@ static void visit(struct search *s, int at) {
 static void search_for(struct search *s, const int *symbols, int count, bool *live) {
     const struct machine *m = s->m;
     s->live = s->read_in_functions = s->results = 0;
-    machine_charge(m->t, m->syntax->terms.count / 4096);
+    trace_charge(m->t, m->syntax->terms.count / 4096);
     memset(s->reached, 0, (size_t)m->syntax->terms.count * sizeof *s->reached);
     for (int i = 0; i < count; i++) {
         uint64_t bit = s->bit[symbols[i]] = (uint64_t)1 << i;

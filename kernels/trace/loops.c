@@ -33,7 +33,7 @@ struct value loop_begin(struct machine *m, const struct value *source) {
     }
     if (source && machine_term(m)->is_brief) {
         int64_t count = value_pin_int(t, items[LOOP_COUNT], "a length");
-        if (count > MAX_OPERATIONS) machine_charge(t, count);
+        if (count > trace_operation_limit(t)) trace_charge(t, count);
         items[LOOP_COUNT] = value_from_int(t, count);
     }
     t->loops++;
@@ -69,7 +69,7 @@ bool loop_next(struct machine *m) {
     struct trace *t = m->t;
     struct list *loop = machine_top(m, 1)->list;
     struct value index = loop->items[LOOP_INDEX], source = loop->items[LOOP_SOURCE];
-    machine_charge(t, 1);
+    trace_charge(t, 1);
     if (source.kind != VALUE_NONE && !scalar_decide(t, index, F_LESS, loop->items[LOOP_COUNT])) return false;
     if (!loop->notes->rounds++)
         *loop->notes = (struct loop_notes){1, t->operations, t->guards.count, t->grads,
@@ -96,7 +96,7 @@ static bool goes_on_unrolled(struct trace *t, const struct list *loop) {
         return true;
     if (notes->is_needed_whole) return t->operations < MOST_BEFORE_GRAD;
     if (t->questions.count || t->latitude->unrolling == UNROLL_NEVER) return false;
-    if (notes->selects) return t->has_unrolled = t->operations < MAX_OPERATIONS / 2;
+    if (notes->selects) return t->has_unrolled = t->operations < trace_operation_limit(t) / 2;
     if (t->latitude->unrolling != UNROLL_FREELY) return false;
     if (notes->rounds == 1 && spent < BRISK_OPERATIONS)
         notes->is_brisk = has_many_rounds_left(t, loop->items);
@@ -114,7 +114,7 @@ static bool is_surveyed_further(struct trace *t, const struct list *loop) {
     bool is_whole = count.kind == VALUE_NONE ? !t->has_guessed && loop->notes->rounds < SHORT_ROUNDS
                                              : arg_int(count) <= SHORT_ROUNDS;
     if (count.kind == VALUE_SCALAR && arg_int(loop->items[LOOP_INDEX]) == arg_int(count)) return true;
-    bool goes_on = t->operations < MAX_OPERATIONS / 2 &&
+    bool goes_on = t->operations < trace_operation_limit(t) / 2 &&
                    (loop->notes->selects || loop->notes->rounds < survey->rounds || is_whole);
     t->has_guessed |= !goes_on;
     return goes_on;

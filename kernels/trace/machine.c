@@ -8,10 +8,16 @@ struct machine machine_for(struct trace *t, const struct syntax *syntax) {
     return (struct machine){t, syntax, TRACE_ARRAY(t, syntax->symbols.count, struct value)};
 }
 
-void machine_charge(struct trace *t, int64_t operations) {
-    if (operations > MAX_OPERATIONS - t->operations)
-        trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d operations once expanded",
-                   MAX_OPERATIONS);
+int trace_operation_limit(const struct trace *t) {
+    int64_t earned = (int64_t)t->request->program->syntax.terms.count * OPERATIONS_PER_TERM;
+    return t->request->is_stored ? (int)LESSER(GREATER(earned, MAX_OPERATIONS), MAX_STORED_OPERATIONS)
+                                 : MAX_OPERATIONS;
+}
+
+void trace_charge(struct trace *t, int64_t operations) {
+    int limit = trace_operation_limit(t);
+    if (operations > limit - t->operations)
+        trace_fail(t, ERR_TOO_LARGE, "the program is past the limit of %d operations once expanded", limit);
     t->operations += (int)operations;
 }
 
@@ -40,7 +46,7 @@ static struct call arguments_of(struct machine *m, const struct term *term) {
             if (call.keywords) TRACE_PUSH(t, keywords, call.keywords[i]);
         }
     }
-    machine_charge(t, args.count / 16);
+    trace_charge(t, args.count / 16);
     return has_stars ? (struct call){args.items, args.count, keywords.items, call.is_method} : call;
 }
 
@@ -188,7 +194,7 @@ void machine_run(struct machine *m) {
     for (const struct term *term; (term = machine_term(m))->code != TERM_END || m->frames.count;) {
         int base = t->stack.count - term->count, step = 1, scatters = t->scatters.count;
         locate(m, term);
-        if (m->is_program && ++t->terms % TERMS_PER_OPERATION == 0) machine_charge(t, 1);
+        if (m->is_program && ++t->terms % TERMS_PER_OPERATION == 0) trace_charge(t, 1);
         if (term->code >= TERM_DUPLICATE) {
             step = steer(m, term);
         } else if (term->code >= TERM_GATHER) {

@@ -61,7 +61,6 @@ struct machine machine_for(struct trace *t, const struct syntax *syntax);
 void machine_run(struct machine *m); /* to the end of the first unit */
 struct value machine_object(struct trace *t, enum object_form form, int term, const struct value *items,
                             int count);
-void machine_charge(struct trace *t, int64_t operations);
 
 /* call.c. An op whose floats are all narrower than float64 keeps to float32 for the masks and counts that it
  * makes on the way, lest they widen its result. Returns the default float to put back afterwards. */

@@ -56,7 +56,7 @@ void prefix_note_name(struct machine *m, int scope, const char *name) {
 static struct known_prefix *look_up(struct machine *m, int scope, const char *name) {
     struct trace *t = m->t;
     if (!t->prefixes.first && m->is_program) {
-        machine_charge(t, m->syntax->symbols.count / 64);
+        trace_charge(t, m->syntax->symbols.count / 64);
         for (int i = 0; i < m->syntax->symbols.count; i++) {
             const struct symbol *symbol = m->syntax->symbols.items[i];
             if (m->variables[i].kind || (symbol->operand >= 0 && t->request->operands[symbol->operand].kind))
@@ -99,7 +99,7 @@ static int numbers_of(struct machine *m, struct value prefix, const int64_t **nu
     int64_t *items = known->numbers.items;
     if (!known->is_sorted) {
         int kept = 1;
-        machine_charge(m->t, known->numbers.count / 64);
+        trace_charge(m->t, known->numbers.count / 64);
         qsort(items, (size_t)known->numbers.count, sizeof *items, by_number);
         for (int i = 1; i < known->numbers.count; i++)
             if (items[i] != items[kept - 1]) items[kept++] = items[i];
@@ -138,7 +138,7 @@ struct value prefix_members(struct machine *m, struct value prefix) {
     const int64_t *numbers = NULL;
     int count = numbers_of(m, prefix, &numbers);
     struct value *members = TRACE_ARRAY(m->t, count, struct value);
-    machine_charge(m->t, count / 4);
+    trace_charge(m->t, count / 4);
     for (int i = 0; numbers && i < count; i++)
         members[i] = variables_member(m, prefix, spelt(m->t, numbers[i]));
     return value_from_items(m->t, members, count);

@@ -112,7 +112,8 @@ struct list {
     struct reading read_as;
 };
 
-enum { MAX_OPERATIONS = 100000 };
+/* A stored program may be a whole model, and so may have more in proportion to its text. */
+enum { MAX_OPERATIONS = 100000, OPERATIONS_PER_TERM = 10, MAX_STORED_OPERATIONS = 2000000 };
 enum { MOST_PINNED = 2 * MAX_RANK }; /* numbers of one operand that a plan can depend on */
 
 /* An inline operand, a cell or a place, in one dtype that kernels read it in. */

@@ -78,6 +78,8 @@ struct call {
     const char *const *keywords;
     bool is_method;
 };
+int trace_operation_limit(const struct trace *t);
+void trace_charge(struct trace *t, int64_t operations); /* fails past that */
 struct value trace_call(struct trace *t, const struct op *op, struct call call);
 #define CALL(t, name, ...)       \
     trace_call(                  \

@@ -203,7 +203,7 @@ static struct value named(struct trace *t, struct value value) {
                    : distinct(t, value);
     if (value.kind != VALUE_LIST || value.list->from) return value;
     struct value list = value_from_items(t, value.list->items, value.list->count);
-    machine_charge(t, list.list->count / 16);
+    trace_charge(t, list.list->count / 16);
     list.list->is_tuple = value.list->is_tuple;
     list.list->is_shape = value.list->is_shape;
     for (int i = 0; i < list.list->count; i++) list.list->items[i] = named(t, list.list->items[i]);
@@ -316,7 +316,7 @@ static struct value change(struct machine *m, struct value owner, struct change 
     int length = owner.list->count;
     struct value *items =
         memcpy(TRACE_ARRAY(t, length, struct value), owner.list->items, (size_t)length * sizeof part);
-    machine_charge(t, length / 16);
+    trace_charge(t, length / 16);
     items[(value_pin_int(t, *subscripts, "an index") + length) % length] = part;
     return value_from_items(t, items, length);
 }
@@ -342,7 +342,7 @@ void variables_assign(struct machine *m, const struct term *target, const struct
 
 void variables_end_scope(struct machine *m, int scope) {
     const struct scope *ended = m->syntax->scopes.items[scope];
-    machine_charge(m->t, ended->symbols.count / 256);
+    trace_charge(m->t, ended->symbols.count / 256);
     for (int i = 0; i < ended->symbols.count; i++)
         m->variables[ended->symbols.items[i]->index] = (struct value){0};
     if (ended->parent >= 0) return;

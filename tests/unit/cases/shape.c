@@ -35,7 +35,7 @@ const struct op_case shape_cases[] = {
     {"as_strided reaches outside", "as_strided(x, [3], [3])", TABLE, "reaches element 6", ERR_INDEX},
     {"unstack", "a, b = unstack(x); c = unstack(x, -1)[2]; d, e, f = a, b, c",
      "x = int8 [[1, 2, 3], [4, 5, 6]]", "int8 [1, 2, 3]; int8 [4, 5, 6]; int8 [3, 6]"},
-    {"unstack of a huge axis", "unstack(zeros([10 ** 12]))", NULL, "slices are past the limit",
+    {"unstack of a huge axis", "unstack(zeros([10 ** 12]))", NULL, "past the limit of 100000 operations",
      ERR_TOO_LARGE},
     {0},
 };
