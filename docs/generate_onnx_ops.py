@@ -23,14 +23,14 @@ def section(file: Path) -> str:
     lines = []
     for row in ast.parse(text).body:
         assert isinstance(row, ast.FunctionDef)
-        if not row.name[0].isupper():
+        op, _, last_opset = row.name.removeprefix("ms_").partition("_")
+        if not op[0].isupper():
             continue
-        op, _, last_opset = row.name.partition("_")
         parameters = re.sub(r", (outputs|stream)=\d", "", ast.unparse(row.args)).replace("'", "")
         comments = re.search(rf"((?:^#.*\n)*)def {row.name}\(", text, re.MULTILINE)
         assert comments
-        for name, choices in re.findall(r"^# (\w+): (.* \| .*)", comments[1], re.MULTILINE):
-            parameters += f"`; `{name}` is one of `" + choices.replace(" | ", "`, `")
+        for name, choices in re.findall(r"^# (\w+): (.*)", comments[1], re.MULTILINE):
+            parameters += f"`; `{name}` is {'one of ' * ('|' in choices)}`" + choices.replace(" | ", "`, `")
         lines.append(f"| `{op}`{last_opset and f', up to opset {last_opset}'} | `{parameters}` |\n")
     link = f"[{file.stem.capitalize()}](../proto/onnx/ops/{file.name})"
     summary = text.partition("\n")[0].removeprefix("# ")

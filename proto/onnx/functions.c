@@ -41,11 +41,17 @@ int64_t functions_opset(struct translation *t, const struct onnx_opset *opsets, 
     return t->frame ? t->frame->opset : 0;
 }
 
+struct onnx_row *functions_row(struct translation *t, const struct onnx_node *node, int64_t opset) {
+    if (!strcmp(node->domain, "com.microsoft"))
+        return onnx_rows_find(&t->rows, spell(t, "ms_%s", node->op), opset);
+    return *node->domain || !isupper((unsigned char)*node->op) ? NULL
+                                                               : onnx_rows_find(&t->rows, node->op, opset);
+}
+
 static bool is_known(struct translation *t, const struct onnx_node *node) {
-    if (*node->domain || !isupper((unsigned char)*node->op)) return false;
+    if (*node->domain) return functions_row(t, node, INT64_MAX);
     if (!t->frame->opset) refuse_broken(t, "the model names no opset");
-    return flow_knows(node->op) || !strcmp(node->op, "Constant") ||
-           onnx_rows_find(&t->rows, node->op, INT64_MAX);
+    return flow_knows(node->op) || !strcmp(node->op, "Constant") || functions_row(t, node, INT64_MAX);
 }
 
 static void check_nodes(struct translation *t, const struct onnx_node *nodes, int count,

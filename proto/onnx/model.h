@@ -30,6 +30,8 @@ struct onnx_tensor {
     const char *stored_name; /* valid, distinct, and the same at each import; it begins with "MODEL." */
     enum dtype stored_dtype; /* `?as=` for floats. The translator may change it if there are `elements`. */
     bool is_wanted;          /* set by the translator if its text reads `stored_name`; the rest are dropped */
+    bool is_turned;          /* set by it too: the stored tensor has `turned_axis` last */
+    int turned_axis;
 
     /* The importer's own. */
     const char *location; /* of external data, or NULL */

@@ -1,6 +1,7 @@
 /* A node becomes a call of its op's row. */
 #include "proto/number.h"
 #include "proto/onnx/translation.h"
+#include "proto/onnx/turning.h"
 
 #include <math.h>
 #include <string.h>
@@ -53,12 +54,17 @@ const struct onnx_attribute *node_attribute(struct translation *t, const struct 
     return NULL;
 }
 
-static const char *spell_word(struct translation *t, const struct onnx_row *row, const char *name,
-                              const char *word) {
-    const char *choices = onnx_row_choices(&t->attempt, row, name);
+static const char *chosen(struct translation *t, const struct onnx_row *row, const char *name,
+                          const char *word) {
+    const char *choices = onnx_row_note(&t->attempt, row, name);
     if (choices && (strchr(word, '|') || !strstr(spell(t, "| %s |", choices), spell(t, "| %s |", word))))
         refuse_lacking(t, "%s cannot be '%.40s', only %s", name, word, choices);
-    for (const char *at = word; *at; at++)
+    return word;
+}
+
+static const char *spell_word(struct translation *t, const struct onnx_row *row, const char *name,
+                              const char *word) {
+    for (const char *at = chosen(t, row, name, word); *at; at++)
         if (*at < ' ' || *at > '~' || *at == '"' || *at == '\\')
             refuse_broken(t, "the attribute %s holds a character that it may not", name);
     return spell(t, "\"%s\"", word);
@@ -75,7 +81,8 @@ static const char *spell_attribute(struct translation *t, const struct onnx_row 
     case ONNX_STRING: return spell_word(t, row, name, a->s);
     case ONNX_TENSOR: return spell_binding(t, (struct binding){.constant = a->t});
     case ONNX_INT:
-        if (!is_among(name, data_types, COUNT(data_types))) return spell(t, "%lld", (long long)a->i);
+        if (!is_among(name, data_types, COUNT(data_types)))
+            return chosen(t, row, name, spell(t, "%lld", (long long)a->i));
         return a->i ? spell(t, "\"%s\"", dtype_name(spell_dtype(t, a->i))) : "None";
     case ONNX_INTS:
     case ONNX_FLOATS:
@@ -109,6 +116,13 @@ static struct binding constant_of(struct translation *t, const struct onnx_node 
     return (struct binding){.constant = tensor};
 }
 
+/* The first op to read a weight decides how it lies. */
+static void lay_out(struct translation *t, const struct onnx_row *row, const char *parameter,
+                    struct onnx_tensor *weight) {
+    const char *note = onnx_row_note(&t->attempt, row, spell(t, "last axis of %s", parameter));
+    if (note && !weight->is_wanted) onnx_tensor_turn(weight, (int)strtol(note, NULL, 10));
+}
+
 /* Returns how many parameters they take. */
 static int pass_inputs(struct translation *t, const struct onnx_row *row, const struct onnx_node *node,
                        const char **args) {
@@ -127,8 +141,10 @@ static int pass_inputs(struct translation *t, const struct onnx_row *row, const 
         struct binding input = scope_find(t, node->inputs.items[i]);
         if (!*node->inputs.items[i] && !parameter->fallback)
             refuse_broken(t, "%s is missing", parameter->name);
+        if (input.constant) lay_out(t, row, parameter->name, input.constant);
         args[i] = is_among(parameter->name, settings, COUNT(settings)) ? spell_setting(t, input)
                                                                        : spell_binding(t, input);
+        chosen(t, row, parameter->name, args[i]);
     }
     return count;
 }
@@ -222,7 +238,7 @@ void node_translate(struct translation *t, const struct onnx_node *node) {
         } else if (copies_constant(t, node)) {
             scope_bind(t, *node->outputs.items, scope_find(t, *node->inputs.items));
         } else {
-            call_row(t, onnx_rows_find(&t->rows, node->op, t->frame->opset), node);
+            call_row(t, functions_row(t, node, t->frame->opset), node);
         }
     }
     t->attempt.subject = outer;

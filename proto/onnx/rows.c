@@ -82,10 +82,10 @@ int onnx_row_parameter(const struct onnx_row *row, const char *name) {
     return -1;
 }
 
-const char *onnx_row_choices(struct attempt *attempt, const struct onnx_row *row, const char *attribute) {
-    size_t length = strlen(attribute);
+const char *onnx_row_note(struct attempt *attempt, const struct onnx_row *row, const char *subject) {
+    size_t length = strlen(subject);
     for (const char *line = row->text; *line == '#'; line = next_line(line))
-        if (!strncmp(line + 2, attribute, length) && line[2 + length] == ':')
+        if (!strncmp(line + 2, subject, length) && line[2 + length] == ':')
             return attempt_string(attempt, line + length + 4, strcspn(line + length + 4, "\n"));
     return NULL;
 }

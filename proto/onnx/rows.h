@@ -1,10 +1,12 @@
 /* The table of ONNX ops. A row is a `def` of the program language, in one of the files of ops/.
  *
  * Its parameters are the op's inputs, in order, and then its attributes, by name and with their defaults.
- * `Softmax_12` serves the opsets up to 12, and `Softmax` the rest. Names in lower case are helpers. A comment
- * such as `# mode: a | b` above it lists the values that an attribute may have. Three parameters are special:
- * `inputs` takes all inputs as a list, `stream` numbers the node, and `outputs` says how many are wanted from
- * an op that returns a list of them. */
+ * `Softmax_12` serves the opsets up to 12, `Softmax` the rest, and `ms_Gelu` the domain com.microsoft. Other
+ * names in lower case are helpers. Three parameters are special: `inputs` takes all inputs as a list,
+ * `stream` numbers the node, and `outputs` says how many are wanted from an op that returns a list of them.
+ *
+ * Comments above it may say more of a parameter. `# mode: a | b` or `# sink: None` lists the values that are
+ * supported. `# last axis of w: 1` says how a weight is read fastest, so that it is stored that way. */
 #pragma once
 
 #include "proto/attempt.h"
@@ -36,5 +38,5 @@ void onnx_row_use(const onnx_rows *rows, struct onnx_row *row);
 
 int onnx_row_parameter(const struct onnx_row *row, const char *name); /* its position, or -1 */
 
-/* The values that the attribute may have, as "a | b", or NULL for any. */
-const char *onnx_row_choices(struct attempt *attempt, const struct onnx_row *row, const char *attribute);
+/* What a comment above it says of the subject, or NULL. */
+const char *onnx_row_note(struct attempt *attempt, const struct onnx_row *row, const char *subject);

@@ -140,7 +140,10 @@ const char *spell_binding(struct translation *t, struct binding binding) {
     bool is_data = binding.is_weight && count > 1 && dtype != DT_I64 && dtype != DT_I32;
     if (tensor->stored_name && (count > MOST_WRITTEN || (is_data && !t->computes_shape))) {
         tensor->is_wanted = true;
-        return spell_name(t, tensor->stored_name);
+        const char *name = spell_name(t, tensor->stored_name);
+        return tensor->is_turned
+                   ? spell(t, "%s(%s, -1, %d)", spell_helper(t, "moved"), name, tensor->turned_axis)
+                   : name;
     }
     const char *flat = spell(t, "%s(%s)", spell_helper(t, dtype == DT_BOOL ? "bools" : dtype_name(dtype)),
                              spell_elements(t, tensor, dtype));

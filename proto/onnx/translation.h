@@ -93,5 +93,7 @@ bool flow_translate(struct translation *t, const struct onnx_node *node); /* fal
 
 /* functions.c */
 int64_t functions_opset(struct translation *t, const struct onnx_opset *opsets, int count);
+struct onnx_row *functions_row(struct translation *t, const struct onnx_node *node,
+                               int64_t opset);   /* or NULL */
 void functions_check_ops(struct translation *t); /* lists all that the model lacks */
 bool functions_translate(struct translation *t, const struct onnx_node *node); /* false if it calls none */

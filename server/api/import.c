@@ -1,6 +1,7 @@
 #include "server/api/import.h"
 
 #include "proto/onnx/translate.h"
+#include "proto/onnx/turning.h"
 
 #define BEYOND_ANY_MEMORY ((size_t)1 << 62) /* where a sum of sizes stops, short of overflowing */
 
@@ -29,6 +30,25 @@ static bool fill_weight(struct request *req, struct import *im, int nth) {
                : import_copy_external(req, im, nth);
 }
 
+/* Which op reads a weight is known only once it has gone to the device. Nobody else can see it yet. */
+static bool turn_weight(struct request *req, const struct onnx_tensor *tensor) {
+    struct tensor *weight = tensor->weight;
+    size_t bytes = tensor_type_bytes(&weight->type), step = onnx_turning_bytes(tensor);
+    if (!request_charge(req, 2 * step)) return false;
+    char *block = host_alloc(2 * step);
+    bool ok = block || error_no_memory(&req->err);
+    for (size_t done = 0; ok && done < bytes; done += step) {
+        size_t length = LESSER(bytes - done, step);
+        ok = request_goes_on(req) && tensor_read(weight, done, block, length, &req->err);
+        if (ok) onnx_turn_elements(tensor, block, length, block + step);
+        ok = ok && tensor_write(weight, done, block + step, length, &req->err);
+    }
+    weight->type.shape = onnx_turned_shape(tensor);
+    free(block);
+    request_refund(req, 2 * step);
+    return ok;
+}
+
 static bool gather_weights(struct request *req) {
     struct import *im = req->state;
     if (!(im->weights = request_array(req, (size_t)im->model->tensors.count, sizeof *im->weights)))
@@ -37,6 +57,7 @@ static bool gather_weights(struct request *req) {
         struct onnx_tensor *tensor = im->model->tensors.items[i];
         if (!tensor->is_wanted) continue;
         if (!tensor->weight && !fill_weight(req, im, i)) return true;
+        if (tensor->is_turned && !turn_weight(req, tensor)) return true;
         im->weights[im->weight_count++] = (struct binding){tensor->stored_name, tensor->weight};
         tensor->weight = NULL;
     }

@@ -1,9 +1,13 @@
 """Whole graphs: shape arithmetic, control flow, functions, names, `?as=` and what is refused."""
 
+import re
+
 import harness
 import numpy as np
+import onnx
 from cases import f
 from importing import ImportingTest, Refusal, parsed
+from onnx import numpy_helper
 
 # As PyTorch's exporter writes a split into heads, positions, an expanded mask and a resize.
 SHAPES = """g (float[b, n, 8] x) => (float[b, 2, n, 4] y, float[b, n] z, float[b, m, 8] half)
@@ -76,6 +80,8 @@ REFUSED = {
     "unsupported.*: wide": X_TO_Y + "{ y = wide(x) }",
     "unsupported.*Relu: the attribute 'slope'": X_TO_Y + "{ y = Relu<slope = 1>(x) }",
     "unsupported.*only none . tanh": X_TO_Y + '{ y = Gelu<approximate = "rough">(x) }',
+    "unsupported.*bits cannot be '3'": X_TO_Y + "{ y = com.microsoft.MatMulNBits<bits = 3>(x, x, x) }",
+    "unsupported.*groups cannot be 'x'": X_TO_Y + "{ y = com.microsoft.MatMulNBits(x, x, x, x, x) }",
     "unsupported.*no dtype like": X_TO_Y + "{ y = Cast<to = 8>(x) }",
     "unsupported.*the input 'x': only dense": "g (seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }",
     "invalid_request.*'b' is read before": X_TO_Y + "{ y = Relu(b)  b = Relu(y) }",
@@ -97,6 +103,36 @@ class Graphs(ImportingTest):
         plan = self.explained({"x": f(1, 10, 8)})
         self.assertEqual((plan["batches"], plan["notes"]), (True, []))
 
+    def test_a_chain_of_divisions_does_not_cut(self) -> None:
+        halvings = "".join(f"n{i + 1} = Div(n{i}, two) " for i in range(9))
+        graph = f"""g (float[n] x) => (float[m] y) <int64[1] zero = {{0}}, int64[1] two = {{2}}> {{
+            n0 = Shape(x)  {halvings}  y = Slice(x, zero, n9) }}"""
+        self.assert_agrees(parsed(graph), {"x": f(2000)}, {"x": f(3000)})
+        self.assertEqual(self.explained({"x": f(2000)})["notes"], [])
+
+    def test_margins_that_follow_a_length_do_not_pin(self) -> None:
+        graph = """g (float[n] x) => (float[m] y) <int64[1] two = {2}> {
+            n = Shape(x)  pads = Concat<axis = 0>(two, n)  y = Pad(x, pads) }"""
+        self.assert_agrees(parsed(graph), {"x": f(5)}, {"x": f(7)})
+        self.assertEqual(self.explained({"x": f(5)})["notes"], [])
+
+    def test_weights_are_stored_as_their_op_reads_them(self) -> None:
+        graph = """g (float[1, 40, 5, 5] x) => (float[1, n, 3, 4] y, float[n, 3] z) {
+            y = Conv(x, w)  z = ReduceMax<keepdims = 0>(w, axes) }"""
+        model = onnx.load_from_string(parsed(graph))
+        for filters, query, within in (2, "", 2e-5), (1200, "", 2e-5), (1200, "?as=float16", 0.05):
+            weights = {"w": f(filters, 40, 3, 2), "axes": np.array([1, 3])}
+            del model.graph.initializer[:]
+            model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
+            self.assert_agrees(model.SerializeToString(), {"x": f(1, 40, 5, 5)}, query=query, within=within)
+            self.assertEqual(self.fetch("/v1/sessions/s/tensors")["m.w"]["shape"], [filters, 3, 2, 40])
+
+    def test_a_long_model_may_have_more_operations(self) -> None:
+        steps = "".join(f"x{i + 1} = Slice(x{i}, zero, end, zero) " for i in range(5000))
+        start = "g (float[2] x0) => (float[2] x5000) <int64[1] zero = {0}, int64[1] end = {9}>"
+        self.assert_agrees(parsed(f"{start} {{ {steps} }}"), {"x0": f(2)})
+        self.assertEqual(self.explained({"x0": f(2)})["notes"], [])
+
     def test_conversion_spares_shape_arithmetic(self) -> None:
         self.assert_agrees(parsed(SHAPES), {"x": f(1, 3001, 8)}, query="?as=bfloat16", within=0.01)
         self.assertEqual(self.explained({"x": f(1, 10, 8)})["notes"], [])
@@ -116,6 +152,19 @@ class Graphs(ImportingTest):
 
     def test_scan(self) -> None:
         self.assert_agrees(parsed(SCAN), *[{"start": f(2), "x": f(2, n)} for n in (1, 4, 90)])
+
+    def test_a_long_scan_is_not_planned_for_each_piece(self) -> None:
+        def plans() -> int:
+            return int(
+                re.findall(rb"\ntensord_plan_cache_misses_total (\d+)", self.send("GET", "/metrics"))[0]
+            )
+
+        graph = """g (float[192] start, float[n, 192] x) => (float[192] end, float[n, 192] sums) {
+            end, sums = Scan(start, x) <num_scan_inputs = 1, body = round (float[192] s, float[192] item)
+                => (float[192] t, float[192] u) { t = Add(s, item)  u = Neg(t) }> }"""
+        before = plans()
+        self.assert_agrees(parsed(graph), {"start": f(192), "x": f(8000, 192)})
+        self.assertLess(plans() - before, 120)  # for 250 pieces
 
     def test_functions(self) -> None:
         self.put(parsed(FUNCTIONS))

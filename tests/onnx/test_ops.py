@@ -1,12 +1,15 @@
 """Each row of the table of ONNX ops gives what onnxruntime or ONNX's reference does."""
 
+import copy
 import itertools
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cases
 import harness
+import microsoft_cases
 import numpy as np
 from importing import Arrays, ImportingTest, by_onnxruntime
 from onnx import helper, numpy_helper
@@ -40,7 +43,8 @@ def built(root: cases.Node) -> tuple[bytes, Arrays]:
         for name, x in inputs.items()
     ]
     graph = helper.make_graph(nodes, "case", declared, outputs, constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", root.opset)], ir_version=10)
+    opsets = [helper.make_opsetid("", root.opset), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     return model.SerializeToString(), inputs
 
 
@@ -50,31 +54,34 @@ def by_reference(model: bytes, inputs: Arrays) -> Arrays:
 
 
 class Ops(ImportingTest):
+    def imported(self, number: int, case: cases.Node) -> tuple[Arrays, list[str]]:
+        """Its answers, and the rows that it calls."""
+        own, (model, inputs) = copy.copy(self), built(case)
+        own.program += str(number)
+        own.put(model)
+        text = own.fetch(own.program)["program"]
+        return own.answers(inputs), re.findall(r"^\S+(?:, \S+)* = (\w+)\(", text, re.MULTILINE)
+
     def test_every_row(self) -> None:
-        used = set()
-
-        def ours(case: cases.Node) -> Arrays:
-            model, inputs = built(case)
-            self.put(model)
-            used.update(
-                re.findall(r"^\S+(?:, \S+)* = (\w+)\(", self.fetch(self.program)["program"], re.MULTILINE)
-            )
-            return self.answers(inputs)
-
-        for oracle, table in (by_onnxruntime, cases.FOR_ONNXRUNTIME), (by_reference, cases.FOR_REFERENCE):
-            for case in table:
-                with self.subTest(case.op, opset=case.opset, **case.attributes):
-                    self.assert_close(ours(case), oracle(*built(case)))
-        for old, new in cases.OLD_FORMS:
-            with self.subTest(old.op):
-                self.assert_close(ours(old), by_onnxruntime(*built(new)))
+        compared = [
+            *[(case, by_onnxruntime, case) for case in cases.FOR_ONNXRUNTIME + microsoft_cases.CASES],
+            *[(case, by_reference, case) for case in cases.FOR_REFERENCE],
+            *[(old, by_onnxruntime, new) for old, new in cases.OLD_FORMS],
+        ]
+        with ThreadPoolExecutor() as pool:  # since a GPU has kernels to compile for each
+            every = [row[0] for row in compared + cases.RANDOM]
+            ours = {id(case): pool.submit(self.imported, n, case) for n, case in enumerate(every)}
+        for case, oracle, equal in compared:
+            with self.subTest(case.op, opset=case.opset, **case.attributes):
+                self.assert_close(ours[id(case)].result()[0], oracle(*built(equal)))
         for case, mean, deviation in cases.RANDOM:
             with self.subTest(case.op):
-                (draws,) = ours(case).values()
+                (draws,) = ours[id(case)].result()[0].values()
                 np.testing.assert_allclose([draws.mean(), draws.std()], [mean, deviation], atol=0.05)
 
+        used = {row for run in ours.values() for row in run.result()[1]}
         texts = "".join(file.read_text() for file in (harness.ROOT / "proto/onnx/ops").iterdir())
-        self.assertEqual(set(re.findall(r"^def ([A-Z]\w*)", texts, re.MULTILINE)) - used, set())
+        self.assertEqual(set(re.findall(r"^def ((?:ms_)?[A-Z]\w*)", texts, re.MULTILINE)) - used, set())
 
     def test_the_manual_has_the_table(self) -> None:
         table = self.output_of(sys.executable, harness.ROOT / "docs/generate_onnx_ops.py")
