@@ -8,6 +8,7 @@ set -euo pipefail
 
 folder=$(readlink -f "${1:?usage: tests/gpu.sh FOLDER [PATTERN]}")
 pattern=${2-}
+tests=$(dirname "$(readlink -f "$0")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -46,6 +47,9 @@ job cuda_device test_cuda_device
 for name in flags sessions tensors calls errors limits concurrency interruptions tenants inference round_trips \
     explain warm_up overwrites appends lengths loops streams; do
     job "api_$name" "api_$name"
+done
+for name in ops graphs; do
+    job "onnx_$name" env PYTHONPATH="$tests/support" python3 "$tests/onnx/test_$name.py" tensord
 done
 
 memcheck templates test_cuda_device 'every_template*'

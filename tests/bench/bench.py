@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cpu_kernels
 import gpu_kernels
+import imported
 import loops
 import models
 import networks
@@ -38,6 +39,7 @@ SECTIONS = {
     "science": science.run,
     "cpu": cpu_kernels.run,
     "models": models.run,
+    "onnx": imported.run,
     "scaling": scaling.run,
 }
 
@@ -55,7 +57,7 @@ def main():
     )
     parser.add_argument("--kernel-cache", type=Path, help="a folder that keeps compiled kernels between runs")
     rows = parser.add_argument_group(
-        "the sections wide, networks and science, and but for --quick and --profile, traffic"
+        "the sections wide, networks and science, and but for --quick and --profile, traffic and onnx"
     )
     rows.add_argument("--rows", default="", help="only those whose name matches this regular expression")
     rows.add_argument("--quick", action="store_true", help="time tensord alone, and check nothing")

@@ -1,4 +1,4 @@
--- For wrk: POSTs the lines of a file in turn, and ends with one line of JSON.
+-- For wrk: POSTs the bodies in a file in turn, and ends with one line of JSON. Each follows a line with its length.
 local requests, at, threads = {}, 0, 0
 
 function setup(thread)
@@ -7,8 +7,9 @@ function setup(thread)
 end
 
 function init(args)
-  for body in io.lines(args[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+  local file = io.open(args[1], "rb")
+  for length in file:lines() do
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = args[2]}, file:read(tonumber(length)))
   end
   at = number * 61
 end

@@ -57,19 +57,30 @@ def cuda_graph(row, tensors):
     return captured(eager(row, tensors))
 
 
-def exported(row, tensors):
+def onnx_file(module, example, **options):
+    """`example` has the inputs by name, in the order in which the module takes them."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # that there is a newer exporter, which needs onnxscript
+        torch.onnx.export(module, (*example.values(),), file, input_names=[*example], dynamo=False, **options)
+    return file.getvalue()
+
+
+def row_as_onnx(row, tensors):
     """The input is `x`, and the other tensors are the model's weights."""
-    import onnxruntime
 
     class Model(torch.nn.Module):
         def forward(self, x):
             return function(row)(tensors | {"x": x})
 
-    file, settings = io.BytesIO(), onnxruntime.SessionOptions()
-    with warnings.catch_warnings(action="ignore"):  # that there is a newer exporter, which needs onnxscript
-        torch.onnx.export(Model(), (tensors["x"],), file, input_names=["x"], dynamo=False)
+    return onnx_file(Model(), {"x": tensors["x"]}, output_names=row.results)
+
+
+def exported(row, tensors):
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session = onnxruntime.InferenceSession(file.getvalue(), settings, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(row_as_onnx(row, tensors), settings, ["CPUExecutionProvider"])
     return partial(session.run, None, {"x": tensors["x"].numpy()})
 
 
