@@ -1,36 +1,22 @@
 """Published models, as ONNX files, against onnxruntime. Each runs at two shapes."""
 
-import tempfile
 from pathlib import Path
 
 import harness
 import numpy as np
 import torch
+from exporting import exported
 from huggingface_hub import hf_hub_download
 from importing import Arrays, ImportingTest, by_onnxruntime
 from transformers import AutoModelForCausalLM, AutoModelForImageClassification, DynamicCache
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-ANY = torch.export.Dim.DYNAMIC
 random = np.random.default_rng(0)
 
 
 def published(repository: str, file: str) -> bytes:
     return Path(hf_hub_download(repository, file)).read_bytes()
-
-
-def exported(module: torch.nn.Module, example: Arrays, varying: dict[str, list[int]], dynamo: bool) -> bytes:
-    """By one of PyTorch's two exporters. Each input has the axes that vary."""
-    args = tuple(map(torch.from_numpy, example.values()))
-    shapes = {"dynamic_shapes": [dict.fromkeys(axes, ANY) for axes in varying.values()]}
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "model.onnx")
-        options = shapes if dynamo else {"dynamic_axes": varying}
-        torch.onnx.export(
-            module.eval(), args, file, input_names=[*example], dynamo=dynamo, external_data=False, **options
-        )
-        return file.read_bytes()
 
 
 def texts(count: int, length: int) -> Arrays:
@@ -86,24 +72,22 @@ class Models(ImportingTest):
     def test_resnet_50(self) -> None:
         network = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
         runs = [
-            {"x": random.normal(size=shape).astype(np.float32)}
+            {"pixel_values": random.normal(size=shape).astype(np.float32)}
             for shape in [(2, 3, 224, 224), (1, 3, 150, 201)]
         ]
         for dynamo in False, True:
             with self.subTest(dynamo=dynamo):
-                self.assert_agrees(exported(network, runs[0], {"x": [0, 2, 3]}, dynamo), *runs, within=1e-3)
+                self.assert_agrees(exported(network, runs, dynamo), *runs, within=1e-3)
 
     def test_distilgpt2_with_a_past(self) -> None:
         def step(new: int, known: int) -> Arrays:
             keys, values = random.normal(size=(2, 6, 1, 12, known, 64)).astype(np.float32)
             return {"ids": random.integers(0, 50000, (1, new)), "keys": keys, "values": values}
 
-        decoder, varying = Step("distilbert/distilgpt2"), {"ids": [1], "keys": [3], "values": [3]}
+        decoder, runs = Step("distilbert/distilgpt2"), [step(7, 2), step(1, 20)]
         for dynamo in False, True:
             with self.subTest(dynamo=dynamo):
-                self.assert_agrees(
-                    exported(decoder, step(3, 5), varying, dynamo), step(7, 2), step(1, 20), within=1e-3
-                )
+                self.assert_agrees(exported(decoder, runs, dynamo), *runs, within=1e-3)
 
     def test_a_piper_voice_without_noise(self) -> None:
         scales = np.array([0, 1, 0], np.float32)
