@@ -133,20 +133,28 @@ FAMILIES = {
     "deberta": Family(
         named("DebertaV2", **TEXT, relative_attention=True, position_buckets=8, pos_att_type=["p2c", "c2p"]),
         TEXTS,
-        2,
     ),
     "modernbert": Family(named("ModernBert", **TEXT, pad_token_id=0, local_attention=8), TEXTS, 2),
     "clip_text": Family(named("CLIPText", **TEXT, eos_token_id=2), TEXTS, 2),
     "gpt2": Family(named("GPT2", **TEXT, use_cache=False), TEXTS, 2),
     "llama": Family(named("Llama", **DECODER), TEXTS, 2),
-    "gemma": Family(named("Gemma2", **DECODER, head_dim=8, sliding_window=6), TEXTS, 2),
+    "gemma": Family(named("Gemma2", **DECODER, head_dim=8, sliding_window=6), TEXTS),
     "t5": Family(
-        named("T5", vocab_size=WORDS, d_model=32, d_kv=8, d_ff=64, num_layers=1, use_cache=False),
+        named(
+            "T5",
+            attn_implementation="eager",
+            vocab_size=WORDS,
+            d_model=32,
+            d_kv=8,
+            d_ff=64,
+            num_layers=1,
+            use_cache=False,
+        ),
         answered(*TEXTS),
         3,
     ),
     "bart": Family(named("Bart", **TWO_STACKS), answered(*TEXTS), 3),
-    "transformer": Family(Transformer, TEXTS, 1),
+    "transformer": Family(Transformer, TEXTS, 1, exporters=("dynamo",)),
     "tagger": Family(Tagger, TEXTS),
     "vit": Family(named("ViT", **PATCHES), SQUARES, 2),
     "clip_vision": Family(named("CLIPVision", **PATCHES), SQUARES, 2),
@@ -155,7 +163,14 @@ FAMILIES = {
     ),
     "swin": Family(
         named(
-            "Swin", image_size=32, patch_size=2, embed_dim=16, depths=[2, 1], num_heads=[2, 4], window_size=4
+            "Swin",
+            attn_implementation="eager",
+            image_size=32,
+            patch_size=2,
+            embed_dim=16,
+            depths=[2, 1],
+            num_heads=[2, 4],
+            window_size=4,
         ),
         SQUARES,
         3,
@@ -169,10 +184,18 @@ FAMILIES = {
     ),
     "mobilenet": Family(named("MobileNetV2", depth_multiplier=0.25, initializer_range=0.3), SQUARES),
     "efficientnet": Family(
-        named("EfficientNet", width_coefficient=0.2, depth_coefficient=0.2, hidden_dim=256), IMAGES
+        named(
+            "EfficientNet",
+            width_coefficient=0.2,
+            depth_coefficient=0.2,
+            hidden_dim=256,
+            initializer_range=0.5,
+        ),
+        IMAGES,
+        is_pinned=True,
     ),
-    "unet": Family(UNet, IMAGES),
-    "detector": Family(Detector, IMAGES),
+    "unet": Family(UNet, IMAGES, is_pinned=True),
+    "detector": Family(Detector, IMAGES, is_pinned=True),
     "whisper": Family(
         named("Whisper", **TWO_STACKS, num_mel_bins=8, max_source_positions=20), answered(*SPECTRA), 3
     ),
