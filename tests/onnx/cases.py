@@ -118,6 +118,7 @@ FOR_ONNXRUNTIME = [
     op.Split(f(7, 2), num_outputs=3, outputs=3),
     op.Split(f(2, 5), axis=1, split=[1, 4], outputs=2, opset=11),
     op.AveragePool(IMAGE, kernel_shape=[900, 4], strides=[900, 4], ceil_mode=1),
+    op.Pad(f(3), [-4, 2], f()),
     op.Pad(f(3, 4), [1, -1, 0, 2], f()),
     op.Pad(f(3, 4), pads=[0, 1, 2, 0], value=3.0, opset=7),
     *[op.Pad(f(3, 4), [2, 1], None, [-1], mode=mode) for mode in ("reflect", "edge", "wrap")],
