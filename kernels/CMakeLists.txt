@@ -34,7 +34,7 @@ string(COMPARE NOTEQUAL "${TENSORD_SANITIZE}" "" verifies)
 set_source_files_properties(engine.c PROPERTIES COMPILE_DEFINITIONS TENSORD_VERIFIES=${verifies})
 set_source_files_properties(cpu/tile.c cpu/interpret.c cpu/sort.c cpu/conv.c cpu/conv_work.c cpu/depthwise.c
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
-set_source_files_properties(cpu/dots.c PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
+set_source_files_properties(cpu/panels.c PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 set_source_files_properties(cpu/attention_loops.c cpu/fourier/butterflies.c cpu/fourier/smooth.c
   PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<CONFIG:Release>:-O3>")
 

@@ -2,14 +2,12 @@
  * of their taps at a time, and multiplies that by the weights. */
 #include "kernels/cpu/blas.h"
 #include "kernels/cpu/conv_work.h"
-#include "kernels/cpu/dots.h"
 #include "kernels/cpu/tile.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_ROWS = 256, MOST_COLUMNS = 512, LONGEST_STRETCH = 320 };
-enum { MOST_DOTTED_ROWS = 64, SHORTEST_DOTTED = 256, FEWEST_DOTTED_FILTERS = 8, CACHE_LINE = 64 };
+enum { MOST_ROWS = 256, MOST_COLUMNS = 512, LONGEST_STRETCH = 320, CACHE_LINE = 64 };
 enum { ROW_COST = 2 }; /* of copying and packing a window, where packing a filter costs 1 */
 enum { SHUFFLES = 2 }; /* of a window, that cost what a kernel's copy of a filter does */
 
@@ -21,7 +19,6 @@ struct products {
     int64_t dim[FILTER_RANK], stride[FILTER_RANK]; /* of a filter */
     int64_t depth, longest, filters;     /* a filter's elements, a stretch's, and a group's filters */
     int64_t rows, columns, down, across; /* of a block, and how many cover a group */
-    dots_loop *dots;                     /* or NULL for the BLAS */
 };
 
 /* Elements of a filter that are adjacent in memory, and also a range along each axis. */
@@ -109,10 +106,7 @@ static bool multiply_block(const struct products *p, const struct conv_block *bl
             g.a = cpu_blas_widened(widen, g.a, g.m, g.k, wide);
             g.b = cpu_blas_widened(widen, g.b, g.k, g.n, wide + g.m * g.k);
         }
-        if (p->dots && g.k >= DOTS_SHORTEST)
-            p->dots(&g);
-        else
-            cpu_blas_multiply(&g, true);
+        cpu_blas_multiply(&g, true);
     }
     conv_block_finish(work, block);
     return true;
@@ -147,7 +141,7 @@ static bool multiply_blocks(void *context, int64_t first, int64_t end) {
 static void choose_blocks(struct products *p, int64_t threads) {
     enum { PRODUCTS_PER_COPY = 16 };
     const struct conv_work *work = p->work;
-    int64_t fewest_down = CEIL_DIV(work->positions, p->dots ? MOST_DOTTED_ROWS : MOST_ROWS),
+    int64_t fewest_down = CEIL_DIV(work->positions, MOST_ROWS),
             fewest_across = CEIL_DIV(p->filters, MOST_COLUMNS);
     double best = INFINITY;
     p->rows = p->columns = 1;
@@ -177,9 +171,7 @@ static bool convolve(const struct conv_work *work) {
     for (int axis = 2; axis--;) p.stride[axis] = p.stride[axis + 1] * p.dim[axis + 1];
     p.depth = work->taps * p.dim[CHANNEL];
     p.filters = c->outputs / c->groups;
-    if (work->dtype == DT_F32 && p.depth >= SHORTEST_DOTTED && p.filters >= FEWEST_DOTTED_FILTERS)
-        p.dots = dots_best();
-    p.longest = LESSER(p.depth, p.dots ? DOTS_LONGEST : LONGEST_STRETCH);
+    p.longest = LESSER(p.depth, LONGEST_STRETCH);
     double flops =
         2 * (double)work->positions * (double)(c->groups * GREATER(p.filters, LOOP_LANES)) * (double)p.depth;
     choose_blocks(&p, (int64_t)fmin(pool_threads(work->cpu->pool), 1 + flops / FLOPS_PER_THREAD));
@@ -196,16 +188,11 @@ static bool run_conv(const struct cpu_context *cpu, const struct step *step) {
  * fewer. */
 static bool supports(const struct target *target, const struct routine_call *call) {
     const struct argument *w = &call->inputs[CONV_W];
-    int64_t rank = w->type.shape.rank, filters = w->type.shape.dim[0];
-    struct argument seen = *w;
+    int64_t filters = w->type.shape.dim[0];
     (void)target;
-    for (int axis = 0; axis < rank; axis++) {
-        seen.type.shape.dim[axis] = w->type.shape.dim[channels_last_axis(axis, rank)];
-        seen.layout.stride[axis] = w->layout.stride[channels_last_axis(axis, rank)];
-    }
     bool few_windows = argument_count(call->outputs) / filters <= SHUFFLES * filters;
     return dtype_is_float(w->type.dtype) && argument_count(w) / filters <= INT32_MAX &&
-           (argument_is_dense(w) || (few_windows && argument_is_dense(&seen)));
+           (argument_is_dense(w) || (few_windows && conv_has_channels_first(w)));
 }
 
 const struct cpu_routine cpu_conv = {{"conv", supports}, run_conv};

@@ -39,6 +39,16 @@ bool conv_run(const struct cpu_context *cpu, const struct step *step,
     return true;
 }
 
+bool conv_has_channels_first(const struct argument *w) {
+    int64_t rank = w->type.shape.rank;
+    struct argument seen = *w;
+    for (int axis = 0; axis < rank; axis++) {
+        seen.type.shape.dim[axis] = w->type.shape.dim[channels_last_axis(axis, rank)];
+        seen.layout.stride[axis] = w->layout.stride[channels_last_axis(axis, rank)];
+    }
+    return argument_is_dense(&seen);
+}
+
 struct corner conv_corner(const struct conv_work *work, int64_t position) {
     struct corner corner;
     int64_t image_bytes = work->c.inputs * work->size;

@@ -1,4 +1,4 @@
-/* What the two ways to convolve share. Each thread makes blocks of the result, whose rows are positions and
+/* What the ways to convolve share. Each thread makes blocks of the result, whose rows are positions and
  * whose columns are channels. A block is summed apart from the result, in the widened dtype. */
 #pragma once
 
@@ -19,6 +19,8 @@ struct conv_work {
 /* Calls `convolve` once for a batch whose requests are only more images, and otherwise for each request. */
 bool conv_run(const struct cpu_context *cpu, const struct step *step,
               bool (*convolve)(const struct conv_work *));
+
+bool conv_has_channels_first(const struct argument *w); /* and is otherwise dense */
 
 /* A position's window: its image, and where its first tap is along each axis. */
 struct corner {

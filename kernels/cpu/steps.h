@@ -55,6 +55,7 @@ bool cpu_write_at_places(const struct cpu_context *cpu, const struct step *step,
 #define CPU_ROUTINES(X)   \
     X(matmul)             \
     X(depthwise)          \
+    X(conv_panels)        \
     X(conv)               \
     X(attention)          \
     X(attention_gradient) \
