@@ -85,7 +85,7 @@ struct symbol *parser_read(struct parser *p, int scope, const char *name, size_t
 }
 
 bool syntax_is_attribute(const char *name, size_t length) {
-    static const char *const names[] = {"T", "mT", "shape", "ndim", "size", "dtype"};
+    static const char *const names[] = {"T", "mT", "shape", "ndim", "size", "dtype", "real", "imag"};
     for (size_t i = 0; i < COUNT(names); i++)
         if (strlen(names[i]) == length && !memcmp(name, names[i], length)) return true;
     return false;

@@ -37,28 +37,38 @@ SHARED Z R(complex_scaled)(Z z, T factor) {
     return R(complex_of)(RE(z) * factor, IM(z) * factor);
 }
 
+/* -x. Seeing a difference beside a sum, gcc 12 fuses both with their products in spite of -ffp-contract=off.
+ */
+SHARED T R(opposite)(T x) {
+    if (IS_FLOAT32) return (T)float_from_bits(float_bits((float)x) ^ 1U << 31);
+    return (T)double_from_bits(double_bits(x) ^ U(1) << 63);
+}
+
 /* With no fused multiply-add, so that z times its conjugate is real. */
 SHARED Z R(complex_product)(Z a, Z b) {
-    return R(complex_of)(RE(a) * RE(b) - IM(a) * IM(b), RE(a) * IM(b) + IM(a) * RE(b));
+    return R(complex_of)(RE(a) * RE(b) + R(opposite)(IM(a)) * IM(b), RE(a) * IM(b) + IM(a) * RE(b));
 }
 
 /* A power of two that keeps sums of z's parts from overflowing, and their products from losing digits. */
 SHARED T R(headroom)(Z z) {
-    T size = R(greater_size)(RE(z), IM(z));
+    T size = R(fabs)(RE(z)) + R(fabs)(IM(z));
     return size > NEAR_OVERFLOW ? (T)0.5 : size < ONE_IS_LOST / NEAR_OVERFLOW ? ONE_IS_LOST : 1;
+}
+
+/* Part by part, which vectorises. */
+SHARED Z R(turned_right_if)(bool turns, Z z) {
+    return R(complex_of)(turns ? IM(z) : RE(z), turns ? -RE(z) : IM(z));
 }
 
 /* Smith's method (1962). */
 SHARED Z R(complex_quotient)(Z a, Z b) {
-    bool is_steep = R(fabs)(IM(b)) > R(fabs)(RE(b)), by_zero = (RE(b) == 0) & (IM(b) == 0);
+    bool is_steep = R(fabs)(IM(b)) > R(fabs)(RE(b));
     T raised = R(headroom)(a), lowered = R(headroom)(b);
-    Z above = R(complex_scaled)(is_steep ? R(turned_right)(a) : a, raised),
-      below = R(complex_scaled)(is_steep ? R(turned_right)(b) : b, lowered);
-    T slope = IM(below) / RE(below), size = by_zero ? 0 : RE(below) + IM(below) * slope;
-    T re = by_zero ? RE(a) : RE(above) + IM(above) * slope,
-      im = by_zero ? IM(a) : IM(above) - RE(above) * slope;
-    T undone = raised < 1 ? 2 : raised > 1 ? 1 / ONE_IS_LOST : 1;
-    return R(complex_scaled)(R(complex_of)(re / size, im / size), lowered * undone);
+    Z above = R(complex_scaled)(R(turned_right_if)(is_steep, a), raised),
+      below = R(complex_scaled)(R(turned_right_if)(is_steep, b), lowered);
+    T slope = IM(below) / (RE(below) == 0 ? 1 : RE(below)), size = RE(below) + IM(below) * slope;
+    T re = RE(above) + IM(above) * slope, im = IM(above) - RE(above) * slope;
+    return R(complex_scaled)(R(complex_of)(re / size, im / size), lowered * R(scale_for)(raised) / 2);
 }
 
 SHARED Z R(complex_reciprocal)(Z z) {

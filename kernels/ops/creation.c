@@ -86,10 +86,9 @@ static struct value linspace_of_part(struct trace *t, const char *part, const st
         t, (struct value[]){CALL(t, part, args[0]), CALL(t, part, args[1]), args[2], name, args[4]});
 }
 
-/* Complex ends make a float dtype the complex one of its precision. */
 static struct value build_linspace(struct trace *t, const struct value *args) {
     enum dtype dtype = arg_dtype(t, args[3]);
-    if (dtype_is_inexact(dtype) && (value_is_complex(t, args[0]) || value_is_complex(t, args[1])))
+    if (dtype_is_complex(dtype))
         return CALL(t, "complex", linspace_of_part(t, "real", args, dtype),
                     linspace_of_part(t, "imag", args, dtype));
     struct number start = value_pin(t, args[0], "start"), stop = value_pin(t, args[1], "stop");
@@ -101,7 +100,7 @@ static struct value build_linspace(struct trace *t, const struct value *args) {
     struct value is_stop = CALL(t, "equal", value_of(graph_iota(&t->graph, count)), value_from_int(t, steps));
     points = CALL(t, "where", is_stop, value_from_number(t, stop), points);
     return value_of(
-        graph_cast(value_tensor(t, dtype_is_inexact(dtype) ? points : CALL(t, "floor", points)), dtype));
+        graph_cast(value_tensor(t, dtype_is_float(dtype) ? points : CALL(t, "floor", points)), dtype));
 }
 
 #define DTYPE "dtype: dtype = 'float32'"

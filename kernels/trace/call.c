@@ -49,13 +49,25 @@ static void match_arguments(struct trace *t, const struct op *op, struct call ca
     }
 }
 
-static struct value default_argument(struct trace *t, const struct parameter *parameter) {
+/* The default float, or its complex form if one of the arguments so far is complex. */
+static enum dtype default_dtype(struct trace *t, const struct op *op, const struct value *args, int count) {
+    for (int i = 0; i < count; i++) {
+        enum parameter_type type = op->parameters[i].type;
+        if ((type == PARAMETER_TENSOR || type == PARAMETER_NUMBER) && args[i].kind >= VALUE_SCALAR &&
+            value_is_complex(t, args[i]))
+            return dtype_complex(t->default_float);
+    }
+    return t->default_float;
+}
+
+static struct value default_argument(struct trace *t, const struct op *op, const struct value *args, int at) {
+    const struct parameter *parameter = &op->parameters[at];
     const char *text = parameter->fallback;
     struct number number;
     if (!text) trace_fail(t, ERR_ARGUMENT, "%s is missing", parameter->name);
     if (!strcmp(text, "None")) return (struct value){VALUE_NONE};
     if (parameter->type == PARAMETER_DTYPE && !strcmp(text, "'float32'"))
-        return (struct value){VALUE_STRING, .text = dtype_name(t->default_float)};
+        return (struct value){VALUE_STRING, .text = dtype_name(default_dtype(t, op, args, at))};
     if (*text == '\'')
         return (struct value){VALUE_STRING,
                               .text = attempt_string(&t->graph.attempt, text + 1, strlen(text) - 2)};
@@ -269,7 +281,7 @@ struct value trace_call(struct trace *t, const struct op *op, struct call call) 
     memset(args, 0, sizeof args);
     match_arguments(t, op, call, args);
     for (int i = 0; i < op->parameter_count; i++) {
-        if (args[i].kind <= VALUE_NONE) args[i] = default_argument(t, &op->parameters[i]);
+        if (args[i].kind <= VALUE_NONE) args[i] = default_argument(t, op, args, i);
         if (args[i].kind != VALUE_NONE) args[i] = check_argument(t, &op->parameters[i], args[i]);
     }
     enum dtype outer = op->formula < F_COUNT ? t->default_float : call_settle_default_float(t, op, args);

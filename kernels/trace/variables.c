@@ -59,9 +59,10 @@ static struct value attribute(struct trace *t, struct value owner, const char *n
     if (has_fields(owner)) return field(t, owner.list, name, length);
     if (!syntax_is_attribute(name, length))
         trace_fail(t, ERR_UNKNOWN_NAME,
-                   "%s has no attribute '%.*s'; there are T, mT, shape, ndim, size and dtype",
+                   "%s has no attribute '%.*s'; there are T, mT, shape, ndim, size, dtype, real and imag",
                    value_kind_name(owner), (int)LESSER(length, 60), name);
     if (*name == 'T') return CALL(t, "transpose", owner);
+    if (*name == 'r' || *name == 'i') return CALL(t, *name == 'r' ? "real" : "imag", owner);
     if (*name == 'd')
         return (struct value){VALUE_STRING, .text = dtype_name(value_common(t, &owner, 1).dtype)};
     struct extents extents = value_extents(t, owner);

@@ -38,7 +38,8 @@ isin(z, z[:, 1]); isin(x, z); unique_inverse(round(z))[0][unique_inverse(round(z
 unique_all(round(z))[1]; zeros_like(z); ones_like(z); full_like(z, 2 - 1j); full([2], 1j, z.dtype)
 eye(2, dtype=z.dtype); astype(i, z.dtype); astype(z, 'complex64'); astype(z, 'complex128')
 astype(z * (x > 0), 'bool'); linspace(1j, 2, 5, dtype=z.dtype)
-convolve(v, z[0]); cov(astype(z, 'complex128')); corrcoef(astype(z, 'complex128'))
+convolve(v, z[0]); z.real * (z * w).imag; z.conj(); pad(v, 1, "edge")
+cov(astype(z, 'complex128')); corrcoef(astype(z, 'complex128'))
 """
 ASSIGNMENTS = """
 z[1] = v; z[:, 1:3] = 1j; z[x > 0] = 2; z[i[:2]] = w[:2]; z[:, ::2] *= 1j; z[1:3] = x[:2]; z[0, 0] += 1 - 1j
@@ -47,9 +48,9 @@ REFUSED = """
 z < w; z // 2; z % 2; z & z; ~z; max(z); argmin(z); maximum(z, 0); clip(z, 0, 1); floor(z); sort(v)
 topk(v, 2); median(z); relu(z); sigmoid(z); softmax(z); erf(z); atan2(z, x); hypot(z, 1); signbit(z)
 complex(z, x); searchsorted(v, v); histogram(v); bincount(v); layer_norm(z); conv(z[None], w[None])
-attention(z, z, z); astype(z, 'int32'); z[v]; sum(z, dtype='float64'); arange(1j); linspace(0, 1j, 3, 'int32')
+attention(z, z, z); astype(z, 'int32'); z[v]; sum(z, dtype='float64'); arange(1j)
 zeros([1j]); int(1j); range(2j); full([2], 1j, 'int8'); random_normal([2], 1, dtype='complex64'); x[0] = v
-x[0] += v; index_add(x, [0], z[:1]); sum(x, axis=1j)
+linspace(0, 1j, 3, 'float32'); x[0] += v; index_add(x, [0], z[:1]); sum(x, axis=1j)
 """
 NUMPY = {**vars(np.fft), **vars(np.linalg), **vars(np)}
 
@@ -158,6 +159,10 @@ class Complex(ClientTest):
                             list(z[(np.signbit(ours) != np.signbit(theirs)) & ~np.isnan(theirs)]), []
                         )
 
+    def test_a_product_with_the_conjugate_is_real(self):
+        for dtype in DTYPES:
+            self.assertFalse(self.result("z * conj(z)", z=operands(dtype, 100)["z"]).imag.any())
+
     def test_ops_agree_with_numpy(self):
         for dtype, program in itertools.product(DTYPES, items(EXPRESSIONS)):
             data = read_by(program, operands(dtype))
@@ -209,6 +214,7 @@ class Complex(ClientTest):
             ("arange(2) * 1j", "c8", "c16"),
             ("exp([1, 2j])", "c8", "c16"),
             ("complex([1], 2)", "c8", "c16"),
+            ("full([2], 1j)", "c8", "c16"),
             ("linspace(0, 1j, 2)", "c8", "c16"),
             ("ones(1, 'float16') + 1j", "c8", "c8"),
             ("ones(1, 'complex64') * 0.1 + arange(1)", "c8", "c8"),

@@ -40,6 +40,7 @@ const struct op_case complex_cases[] = {
     {"exp past its factor's range", "exp(z)", "z = complex64 [[89, 1]]",
      "complex64 [[2.425748e38, \"Infinity\"]]", CLOSE},
     {"whole powers", "z ** k", Z "; k = int32 [4, 0]", "complex64 [[-7, -24], [1, 0]]"},
+    {"a margin", "pad(z, [1, 0], value=1j)", Z, "complex64 [[0, 1], [1, 2], [3, -4]]"},
     {"truth", "a, b = any(z), count_nonzero(z)", "z = complex64 [[0, 0], [0, 1]]", "bool true; int64 1"},
     {"sum and prod", "a, b = sum(z), prod(z)", WIDE, "complex128 [4, -2]; complex128 [11, 2]"},
     {"cumsum", "cumsum(z)", Z, "complex64 [[1, 2], [4, -2]]"},
