@@ -15,12 +15,20 @@ struct name *scope_name(struct translation *t, const char *text) {
     return name;
 }
 
+/* A name with a dot might be reached through a prefix, so its value would be kept across every stop. */
+static const char *without_dots(struct translation *t, const char *text) {
+    char *copy = attempt_string(&t->attempt, text, strlen(text));
+    for (char *dot = copy; (dot = strchr(dot, '.'));) *dot = '_';
+    return copy;
+}
+
 const char *scope_variable(struct translation *t, const char *wanted) {
     if (!*wanted) wanted = "unused";
     if (strlen(wanted) > LONGEST_VARIABLE) { /* the end says most */
         wanted += strlen(wanted) - LONGEST_VARIABLE;
         while ((*wanted & 0xc0) == 0x80) wanted++;
     }
+    wanted = without_dots(t, wanted);
     struct name *original = scope_name(t, wanted), *name = original;
     const char *text = wanted;
     while (name->is_taken || name->is_interface)

@@ -133,6 +133,12 @@ class Graphs(ImportingTest):
         self.assert_agrees(parsed(f"{start} {{ {steps} }}"), {"x0": f(2)})
         self.assertEqual(self.explained({"x0": f(2)})["notes"], [])
 
+    def test_a_stop_keeps_only_what_is_read_later(self) -> None:
+        steps = "".join(f'"layer.{i + 1}" = Neg("layer.{i}") ' for i in range(4200))
+        graph = f"""g (float[2] "layer.0") => (float[n] y) <int64 zero = {{0}}, int64 one = {{1}}> {{ {steps}
+            most = ArgMax<keepdims = 0>("layer.4200")  r = Range(zero, most, one)  y = Cast<to = 1>(r) }}"""
+        self.assert_agrees(parsed(graph), {"layer.0": np.array([1, 2], np.float32)})
+
     def test_conversion_spares_shape_arithmetic(self) -> None:
         self.assert_agrees(parsed(SHAPES), {"x": f(1, 3001, 8)}, query="?as=bfloat16", within=0.01)
         self.assertEqual(self.explained({"x": f(1, 10, 8)})["notes"], [])
