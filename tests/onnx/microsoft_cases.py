@@ -31,6 +31,7 @@ def grouped(
 
 SEEN, TURNS, COARSE = np.array([[1, 1, 1], [1, 1, 0]], np.int32), [f(9, 8), f(9, 8)], [unit() / 5, u8()]
 IDS = [whole(0, 7, 2, 3, dtype="int32"), whole(0, 2, 2, 3, dtype="int32")]
+SOFTMAX = {"domain": "com.microsoft", "axis": -1, "opset": 13}
 LSTM_WEIGHTS = [whole(-60, 60, 2, n, 12, dtype="int8") for n in (2, 3)]
 LSTM_STEPS = [unit(2, 12) / 50, np.zeros((2, 12), np.int8), unit(2) / 50, np.zeros(2, np.int8)]
 
@@ -80,6 +81,10 @@ CASES = [
     ms("QGemm", *quantised(2, 5), *quantised(3, 5), whole(-99, 99, 3, dtype="int32"), *COARSE, transB=1),
     *[ms(name, *quantised(2, 3), *quantised(3), *COARSE) for name in ("QLinearAdd", "QLinearMul")],
     *[ms(name, *quantised(2, 3, 4, 5), *COARSE) for name in ("QLinearSigmoid", "QLinearGlobalAveragePool")],
+    ms("QLinearLeakyRelu", *quantised(2, 5), *COARSE, alpha=0.3),
+    Node("QLinearSoftmax", (u8(2, 5), 0.03, None, 1 / 256, np.zeros((), np.uint8)), SOFTMAX, 1, 21),
+    ms("QLinearConcat", *COARSE, *quantised(2, 3), *quantised(2, 1), axis=1),
+    ms("QLinearAveragePool", *quantised(2, 3, 4, 5), *COARSE, kernel_shape=[2, 3], pads=[1, 0, 0, 1]),
     ms(
         "DynamicQuantizeLSTM",
         f(3, 1, 2),

@@ -72,7 +72,7 @@ class Ops(ImportingTest):
             every = [row[0] for row in compared + cases.RANDOM]
             ours = {id(case): pool.submit(self.imported, n, case) for n, case in enumerate(every)}
         for case, oracle, equal in compared:
-            with self.subTest(case.op, opset=case.opset, **case.attributes):
+            with self.subTest(case.op, opset=case.opset, attributes=case.attributes):
                 self.assert_close(ours[id(case)].result()[0], oracle(*built(equal)))
         for case, mean, deviation in cases.RANDOM:
             with self.subTest(case.op):
