@@ -6,8 +6,10 @@ the rival's, whole.
 """
 
 import importlib.util
+import re
 
 import our_side
+import pca
 import science_rows
 from daemon import Daemon
 from report import seconds_of, settled_median
@@ -85,3 +87,5 @@ def run(options, report):
     for row, ratio in ratios.items():
         if target := row.on_gpu if on_gpu else row.on_cpu:
             report.figure(f"{row.name}, over {rival.name}", ratio, "times", at_most=target)
+    if re.search(options.rows, "PCA") and not options.quick:
+        pca.run(options, report)

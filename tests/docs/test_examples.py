@@ -5,12 +5,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import harness
 import numpy as np
 from harness import EXAMPLES, ROOT
 from scipy import optimize, sparse, special, stats
 from scipy.sparse.linalg import spsolve
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 
 os.environ["PYTHONPATH"] = str(ROOT / "clients" / "python")  # the examples use this tree's package
 
@@ -107,6 +113,25 @@ class Examples(harness.DaemonTest):
         self.assertLess(whole, 1e-3)
         self.assertLess(with_feedback, 1e-3)
         self.assertGreater(thinned, 0.1)
+
+    def test_a_csv_file_becomes_a_model_and_a_plot(self) -> None:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        time = np.arange(600) / 2
+        readings = 0.03 * time + 2 * np.sin(2 * np.pi * time / 24 + 1)
+        readings += np.random.default_rng(0).normal(scale=0.5, size=600)
+        rows = [f"{t},{'' if t % 50 == 7 else reading}" for t, reading in zip(time, readings, strict=True)]
+        (folder / "in.csv").write_text("\n".join(["hour,level", *rows]))
+        command = [sys.executable, EXAMPLES / "fit_csv.py", self.url, folder / "in.csv", folder / "fit.svg"]
+        printed = labelled_values(self.output_of(*command))
+        np.testing.assert_allclose(list(printed.values()), [0.03, 24, 2, 0.5], rtol=0.05)
+        self.assertIn("trend and cycle", (folder / "fit.svg").read_text())
+
+    def test_scikit_learn_gives_what_it_does_on_numpy(self) -> None:
+        printed = labelled_values(self.output_of(sys.executable, EXAMPLES / "sklearn_digits.py", self.url))
+        train, test, labels, truth = train_test_split(*load_digits(return_X_y=True), random_state=0)
+        model = make_pipeline(PCA(30), LinearDiscriminantAnalysis()).fit(train, labels)
+        wanted = [model[0].explained_variance_ratio_.sum(), model.score(test, truth)]
+        np.testing.assert_allclose(list(printed.values()), wanted, atol=1e-6)
 
 
 if __name__ == "__main__":

@@ -258,6 +258,12 @@ class Session(Caller):
         return f"{self._path}/tensors/{segment(name)}"
 
 
+def temporary_beside(session: Session) -> Session:
+    """A new session with a random name, reached through the same client."""
+    created = session._transport.json("POST", "/v1/sessions", {})
+    return Session(session._transport, created["name"], temporary=True)
+
+
 class Program:
     """A program that is stored in a session, so that a run sends only its inputs."""
 
