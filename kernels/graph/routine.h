@@ -53,6 +53,8 @@ struct routine {
                        struct flow *inputs);
     const char *definition; /* in the program language; NULL if no call is left unimplemented */
     void (*summarise)(struct text *out, const struct routine_call *call); /* may be NULL */
+    /* Refuses a call that is past a limit, once it is known that a result needs it. May be NULL. */
+    bool (*is_allowed)(const struct routine_call *call, struct error *err);
     bool takes_complex; /* else routine_call refuses such inputs, and routine_try gives NULL */
     bool takes_empty;   /* as its first input, and then its outputs are zeros */
 };

@@ -32,9 +32,7 @@ const struct op_row decomposition_ops[] = {
      "if a.shape[1] < a.shape[2]: u, vh = vh.mT, u.mT\n"
      "_unstacked(u, x), _unstacked(abs(s) / scale[:, 0], x), _unstacked(vh, x)",
      .outputs = "U, S, Vh"},
-    {"svdvals", "x: inexact", "The singular values alone.", TALL,
-     "square, scale = _tamed(_squared(_stacked(x), False)[1])\n"
-     "_, s, _, _, status = _svd(square.mT, False)\n" CONVERGED "_unstacked(abs(s) / scale[:, 0], x)"},
+    {"svdvals", "x: inexact", "The singular values alone.", TALL, "svd(x, False).S"},
     {"eigh", "x: inexact",
      "Ascending eigenvalues of a symmetric or Hermitian matrix, and their vectors as columns, from its lower triangle.",
      SYMMETRIC,
@@ -42,9 +40,7 @@ const struct op_row decomposition_ops[] = {
      "v, w, status = _eigh(a.mT, True)\n" CONVERGED
      "_unstacked(w / scale[:, 0], x), _unstacked(_spoilt(v.mT, scale), x)",
      .outputs = "eigenvalues, eigenvectors"},
-    {"eigvalsh", "x: inexact", "Those eigenvalues alone.", SYMMETRIC,
-     "a, scale = _tamed(tril(_stacked(x, True)))\n"
-     "_, w, status = _eigh(a.mT, False)\n" CONVERGED "_unstacked(w / scale[:, 0], x)"},
+    {"eigvalsh", "x: inexact", "Those eigenvalues alone.", SYMMETRIC, "eigh(x).eigenvalues"},
     {"eig", "x: inexact",
      "Complex eigenvalues of any square matrix, in no order, and their vectors as columns. It runs on the host.",
      TURN,

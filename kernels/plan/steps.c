@@ -66,6 +66,11 @@ static struct argument *bind_arguments(struct planner *p, const struct argument 
 static void call_step(struct planner *p, const struct node *node, struct step *step) {
     struct routine_call *call = &step->call;
     *call = *node->call;
+    struct error refusal;
+    if (call->routine->is_allowed && !call->routine->is_allowed(call, &refusal)) {
+        node->graph->attempt.at = node->at;
+        trace_fail(p->t, refusal.code, "%s: %s", node->op, refusal.message);
+    }
     call->settings = PLANNER_KEEP(p, call->settings, call->setting_count);
     call->inputs = bind_arguments(p, call->inputs, node->in, call->input_count);
     call->outputs = bind_arguments(p, call->outputs, node->outputs, call->output_count);

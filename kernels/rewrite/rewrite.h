@@ -19,6 +19,7 @@ typedef struct node *rewrite_rule(const struct rewriter *r, struct node *node);
     X(thin_product)  \
     X(gelu)          \
     X(epilogue)      \
+    X(values_alone)  \
     X(siblings)      \
     X(places)
 #define AS_RULE_DECLARATION(name) rewrite_rule rewrite_##name;

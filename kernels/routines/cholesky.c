@@ -5,5 +5,5 @@ static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, 1.0 / 3);
 }
 
-const struct routine cholesky_routine = {"cholesky",     "a",  "factor, status", matrices_arrange,
-                                         matrices_infer, cost, FACTORISATION};
+const struct routine cholesky_routine = {
+    "cholesky", "a", "factor, status", .infer = matrices_infer, cost, FACTORISATION(matrices_are_allowed)};

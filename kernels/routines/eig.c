@@ -15,10 +15,6 @@ static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, call->settings->dim[0] ? 25 : 10);
 }
 
-const struct routine eig_routine = {"eig",
-                                    "a, wants_vectors: flag",
-                                    "remains, values, vectors, status",
-                                    matrices_arrange_spectral,
-                                    infer,
-                                    cost,
-                                    FACTORISATION};
+const struct routine eig_routine = {
+    "eig", "a, wants_vectors: flag",          "remains, values, vectors, status", .infer = infer,
+    cost,  FACTORISATION(spectra_are_allowed)};

@@ -12,5 +12,5 @@ static struct work cost(const struct routine_call *call) {
 }
 
 const struct routine eigh_routine = {
-    "eigh",       "a, wants_vectors: flag", "vectors, values, status", matrices_arrange_spectral, infer, cost,
-    FACTORISATION};
+    "eigh", "a, wants_vectors: flag",          "vectors, values, status", .infer = infer,
+    cost,   FACTORISATION(spectra_are_allowed)};

@@ -25,21 +25,23 @@ enum factorisation { FACTORISATIONS(AS_FACTORISATION_ID) FACTORISATION_COUNT };
 /* The libraries count elements in 32 bits, and those that iterate want work space for five matrices. */
 enum { MOST_MATRIX_ELEMENTS = INT32_MAX, MOST_SPECTRAL_ELEMENTS = 1 << 28 };
 
-static inline struct node *matrices_checked(struct node *stack, int64_t most) {
-    const int64_t *dim = stack->is.shape.dim;
-    if (dim[1] * dim[2] > most)
-        attempt_fail(&stack->graph->attempt, ERR_TOO_LARGE,
-                     "a matrix of %lld by %lld is past the limit of %lld elements", (long long)dim[2],
-                     (long long)dim[1], (long long)most);
-    return stack;
+static inline bool matrices_fit(const struct routine_call *call, int64_t most, struct error *err) {
+    for (const struct argument *in = call->inputs; in < call->inputs + call->input_count; in++) {
+        const int64_t *dim = in->type.shape.dim;
+        if (argument_count(in) / dim[0] > most)
+            return error_set(err, ERR_TOO_LARGE,
+                             "a matrix of %lld by %lld is past the limit of %lld elements", (long long)dim[2],
+                             (long long)dim[1], (long long)most);
+    }
+    return true;
 }
 
-static inline void matrices_arrange(struct node **inputs) {
-    *inputs = view_dense(matrices_checked(*inputs, MOST_MATRIX_ELEMENTS), false);
+static inline bool matrices_are_allowed(const struct routine_call *call, struct error *err) {
+    return matrices_fit(call, MOST_MATRIX_ELEMENTS, err);
 }
 
-static inline void matrices_arrange_spectral(struct node **inputs) {
-    *inputs = view_dense(matrices_checked(*inputs, MOST_SPECTRAL_ELEMENTS), false);
+static inline bool spectra_are_allowed(const struct routine_call *call, struct error *err) {
+    return matrices_fit(call, MOST_SPECTRAL_ELEMENTS, err);
 }
 
 /* A batch may share one matrix that its requests' right-hand sides are solved with. */
@@ -47,8 +49,7 @@ static inline void matrices_arrange_with(struct node **inputs, int count) {
     assert(inputs[0]->is.shape.dim[0] == inputs[1]->is.shape.dim[0]);
     bool per_request = inputs[0]->is.per_request || inputs[1]->is.per_request;
     bool is_shared = inputs[1]->is.shape.dim[0] == 1 && !inputs[1]->is.per_request;
-    inputs[0] = view_dense(matrices_checked(inputs[0], MOST_MATRIX_ELEMENTS), per_request);
-    if (inputs[1]->is.shape.rank == 3) matrices_checked(inputs[1], MOST_MATRIX_ELEMENTS);
+    inputs[0] = view_dense(inputs[0], per_request);
     for (int i = 1; i < count; i++) inputs[i] = view_dense(inputs[i], per_request && !is_shared);
 }
 
@@ -111,4 +112,6 @@ static inline void matrices_refuse_gradient(const struct node *call, const struc
                  "%s has no gradient; wrap its result in stop_gradient", call->op);
 }
 
-#define FACTORISATION .derivative = matrices_refuse_gradient, .takes_complex = true, .takes_empty = true
+#define FACTORISATION(allowing)                                                              \
+    .is_allowed = (allowing), .derivative = matrices_refuse_gradient, .takes_complex = true, \
+    .takes_empty = true

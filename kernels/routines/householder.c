@@ -7,6 +7,9 @@ static void infer(struct routine_call *call) {
         matrices_vectors(call, call->inputs->type.dtype, LESSER(matrices_rows(call), matrices_columns(call)));
 }
 
-const struct routine householder_routine = {"householder",    "a",   "packed, tau, status",
-                                            matrices_arrange, infer, matrices_reflection_work,
-                                            FACTORISATION};
+const struct routine householder_routine = {"householder",
+                                            "a",
+                                            "packed, tau, status",
+                                            .infer = infer,
+                                            matrices_reflection_work,
+                                            FACTORISATION(matrices_are_allowed)};

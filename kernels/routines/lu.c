@@ -10,5 +10,5 @@ static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, 2.0 / 3);
 }
 
-const struct routine lu_routine = {"lu", "a",          "factors, pivots, status", matrices_arrange, infer,
-                                   cost, FACTORISATION};
+const struct routine lu_routine = {"lu",           "a",  "factors, pivots, status",
+                                   .infer = infer, cost, FACTORISATION(matrices_are_allowed)};

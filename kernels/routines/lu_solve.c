@@ -10,5 +10,5 @@ static struct work cost(const struct routine_call *call) {
 }
 
 const struct routine lu_solve_routine = {
-    "lu_solve",   "b, factors, pivots, transposed: flag", "x, status", arrange, matrices_infer, cost,
-    FACTORISATION};
+    "lu_solve", "b, factors, pivots, transposed: flag", "x, status", arrange, matrices_infer,
+    cost,       FACTORISATION(matrices_are_allowed)};

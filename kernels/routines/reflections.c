@@ -14,6 +14,11 @@ static const char definition[] =
     "z, status = _triangular_solve(b, a, False, False, True)\n"
     "eye(columns, dtype, n_cols=rows) - z @ v, status";
 
-const struct routine reflections_routine = {"reflections", "packed, tau",           "q, status",
-                                            arrange,       matrices_infer,          matrices_reflection_work,
-                                            FACTORISATION, .definition = definition};
+const struct routine reflections_routine = {"reflections",
+                                            "packed, tau",
+                                            "q, status",
+                                            arrange,
+                                            matrices_infer,
+                                            matrices_reflection_work,
+                                            FACTORISATION(matrices_are_allowed),
+                                            .definition = definition};

@@ -7,7 +7,7 @@
 /* Ends with NULL. */
 extern const struct routine *const all_routines[];
 
-extern const struct routine matmul_routine, linear_routine;
+extern const struct routine matmul_routine, eigh_routine, svd_routine, linear_routine;
 
 enum linear_activation { LINEAR_PLAIN, LINEAR_RELU, LINEAR_GELU /* in its tanh form */ };
 

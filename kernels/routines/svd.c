@@ -11,10 +11,6 @@ static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, call->settings->dim[0] ? 28.0 / 3 : 8.0 / 3);
 }
 
-const struct routine svd_routine = {"svd",
-                                    "a, wants_vectors: flag",
-                                    "remains, s, u, vh, status",
-                                    matrices_arrange_spectral,
-                                    infer,
-                                    cost,
-                                    FACTORISATION};
+const struct routine svd_routine = {
+    "svd", "a, wants_vectors: flag",          "remains, s, u, vh, status", .infer = infer,
+    cost,  FACTORISATION(spectra_are_allowed)};

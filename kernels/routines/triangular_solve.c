@@ -9,8 +9,10 @@ static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, 1);
 }
 
-const struct routine triangular_solve_routine = {
-    "triangular_solve", "b, a, transposed: flag, lower: flag, unit_diagonal: flag",
-    "x, status",        arrange,
-    matrices_infer,     cost,
-    FACTORISATION};
+const struct routine triangular_solve_routine = {"triangular_solve",
+                                                 "b, a, transposed: flag, lower: flag, unit_diagonal: flag",
+                                                 "x, status",
+                                                 arrange,
+                                                 matrices_infer,
+                                                 cost,
+                                                 FACTORISATION(matrices_are_allowed)};

@@ -274,6 +274,11 @@ x, y, z = total, spread(r), r.U.T.shape[0]"""
         s = np.linalg.svdvals(operands()["b"])
         np.testing.assert_allclose(self.results(program, **operands()), [s.sum(), s[0] - s[1], 4])
 
+    def test_vectors_that_nothing_reads_are_not_made(self) -> None:
+        """These would take a terabyte."""
+        s, r = self.results("x = ones([500000, 1]); s, r = svd(x).S, abs(qr(x, 'complete').R[0])")
+        np.testing.assert_allclose([s, r], 500000**0.5, 1e-4)
+
     def test_an_order_is_a_number_or_a_word_in_a_call(self) -> None:
         for order, wanted in [("nuc", 7), ("Infinity", 4), (-1, 3)]:
             reply = self.fetch("/v1/ops/matrix_norm", {"x": [[3, 0], [0, 4]], "ord": order})
