@@ -1,6 +1,7 @@
 #include "kernels/matrices/lapack.h"
 
 #include <lapack.h>
+#include <string.h>
 
 /* Room for the blocked algorithms, in columns and in elements. LAPACK's own answer comes as a float, which
  * rounds large sizes down. */
@@ -94,12 +95,20 @@ static void find_spectrum(const struct matrix_job *job, char *scratch) {
                COMPLEX(geev, "N", vectors, n, a, n, values, first, n, first, n, work, size, reals));
 }
 
+static void clear_below_diagonal(char *matrix, size_t n, size_t size) {
+    for (size_t column = 0; column + 1 < n; column++)
+        memset(matrix + (column * (n + 1) + 1) * size, 0, (n - 1 - column) * size);
+}
+
 void lapack_run(const struct matrix_job *job, char *scratch) {
     void *a = job->arrays[0].address, *vector = job->arrays[1].address, *work = scratch;
     const int *m = &job->rows, *n = &job->columns, size = scratch_sizes(job).work;
     switch (job->kind) {
     case MATRIX_LU: ANY(getrf, m, n, a, m, vector); break;
-    case MATRIX_CHOLESKY: ANY(potrf, "L", n, a, n); break;
+    case MATRIX_CHOLESKY:
+        ANY(potrf, "U", n, a, n);
+        clear_below_diagonal(a, (size_t)*n, dtype_size(job->dtype));
+        break;
     case MATRIX_HOUSEHOLDER: ANY(geqrf, m, n, a, m, vector, work, &size); break;
     case MATRIX_REFLECTIONS:
         EITHER(REAL(orgqr, m, n, &job->reflections, a, m, vector, work, &size),

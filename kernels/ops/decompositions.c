@@ -14,6 +14,12 @@ static struct value build_reflected(struct trace *t, const struct value *args) {
     return value_of(*(outputs ? outputs : routine_define(&t->graph, routine, inputs, NO_SETTINGS)));
 }
 
+/* Powers of two, which keep sums of squares in range. LAPACK sees to that by itself. */
+static struct value build_column_scales(struct trace *t, const struct value *args) {
+    struct value one = value_from_int(t, 1);
+    return graph_compiles_kernels(&t->graph) ? CALL(t, "_scale_for", CALL(t, "_largest", *args, one)) : one;
+}
+
 const struct op_row decomposition_ops[] = {
     {"qr", "x: inexact, mode: word = 'reduced'",
      "Orthonormal columns Q and an upper triangle R, with Q @ R = x. With \"complete\", Q is square.", TALL,
@@ -84,15 +90,15 @@ const struct op_row decomposition_ops[] = {
      "    y = _largest(y, -1)[..., 0] if ord > 0 else min(y, axis=-1)\n"
      "y[..., None, None] if keepdims else y"},
 
-    /* Columns are scaled by powers of two, so that no library's sum of squares leaves the range. */
     {"_qr", "a, is_complete: flag",
      .definition =
          "count, rows, k = len(a), a.shape[1], minimum(a.shape[1], a.shape[2])\n"
-         "width, scale = rows if is_complete else k, _scale_for(_largest(a, 1))\n"
+         "width, scale = rows if is_complete else k, _column_scales(a)\n"
          "packed, tau, _ = _householder((a * scale).mT)\n"
          "v = concat([packed, zeros([count, width - k, rows], a.dtype)], 1) if width > k else packed[:, :k]\n"
          "q = _reflected(v, tau) if k else broadcast_to(eye(width, a.dtype, n_cols=rows), v.shape)\n"
          "q.mT, triu(packed.mT[:, :width]) / scale"},
+    {"_column_scales", "a", .build = build_column_scales},
     {"_reflected", "packed, tau", .build = build_reflected},
     /* A square matrix with the same singular values, and the Q that leads back to a or to its transpose. */
     {"_squared", "a, is_complete: flag",

@@ -88,9 +88,9 @@ const struct op_row system_ops[] = {
     /* The libraries differ in whether they complain of NaN. */
     {"_lower_factor", "a",
      .definition =
-         "factor, status = _cholesky(a.mT)\n"
+         "factor, status = _cholesky(a)\n"
          "assert all((status[:, None] == 0) & (real(diagonal(factor)) > 0)), 'the matrix is not positive definite'\n"
-         "tril(factor.mT)",
+         "factor",
      .derivative = "_lower_factor_derivative"},
     {"_lower_factor_derivative", "g, r, a",
      .definition =

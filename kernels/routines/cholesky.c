@@ -1,4 +1,4 @@
-/* Replaces the lower triangle with its Cholesky factor. The upper one may then hold anything. */
+/* The upper Cholesky factor, with zeros below it, from the upper triangle. */
 #include "kernels/routines/factorisations.h"
 
 static struct work cost(const struct routine_call *call) {

@@ -1,4 +1,4 @@
-/* What the libraries' batched calls lack: tables of pointers, and V^H in place of V. */
+/* What the libraries' calls lack: tables of pointers, V^H in place of V, and zeros beside a triangle. */
 #include "kernels/cuda/rows/common.cuh"
 
 using namespace rows;
@@ -25,6 +25,15 @@ __global__ void __launch_bounds__(THREADS) adjoin(Part *matrices, int parts, int
     }
 }
 
+/* An element has so many words. */
+__global__ void __launch_bounds__(THREADS)
+    clear_lower(uint32_t *matrices, uint32_t words, uint32_t n, int64_t count) {
+    FOR_EACH_THREAD(i, count * n * n) {
+        auto at = static_cast<uint32_t>(i % (n * n));
+        for (uint32_t word = 0; word < words && at % n > at / n; word++) matrices[i * words + word] = 0;
+    }
+}
+
 } // namespace
 
 CUresult rows::load_matrices() {
@@ -43,5 +52,12 @@ CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count
         adjoin<<<blocks, THREADS, 0, stream>>>(static_cast<float *>(matrices), parts, n, count);
     else
         adjoin<<<blocks, THREADS, 0, stream>>>(static_cast<double *>(matrices), parts, n, count);
+    return launched();
+}
+
+CUresult rows_clear_lower(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream) {
+    clear_lower<<<blocks_for(count * n * n), THREADS, 0, stream>>>(
+        static_cast<uint32_t *>(matrices), static_cast<uint32_t>(dtype_size(dtype) / sizeof(uint32_t)),
+        static_cast<uint32_t>(n), count);
     return launched();
 }

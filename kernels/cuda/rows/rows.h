@@ -134,8 +134,9 @@ CUresult rows_mirror(const struct mirror_job *job, CUstream stream);
 CUresult rows_fetch(const struct place_job *job, CUstream stream);
 CUresult rows_deposit(const struct place_job *job, CUstream stream);
 CUresult rows_point_at(const struct pointer_tables *tables, CUstream stream);
-CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count,
-                      CUstream stream); /* in place */
+/* These two change square column-major matrices in place. */
+CUresult rows_clear_lower(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream);
+CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream);
 
 #ifdef __cplusplus
 }
