@@ -18,6 +18,7 @@
 #include <utlist.h>
 
 #define MOST_KEPT_BYTES (128 * MIB) /* of an idle helper's memory, which would be slow to touch afresh */
+#define WATCHED_BYTES (64 * MIB)
 enum { WATCH_MILLISECONDS = 20 };
 
 struct helper {
@@ -144,20 +145,26 @@ static bool ask(struct helper *helper, const struct matrix_job *job, int threads
     return recv(helper->socket, status, sizeof *status, 0) == sizeof *status;
 }
 
-static bool run_one(struct helper *helper, const struct matrix_job *job, int threads, const struct run *run,
-                    struct job_transport transport) {
+static bool copy(job_copier *copier, const void *context, const struct run *run, char *to, const char *from, size_t bytes) {
+    for (size_t done = 0; done < bytes; done += WATCHED_BYTES)
+        if (run_is_overdue(run) || !copier(context, to + done, from + done, LESSER(bytes - done, WATCHED_BYTES)))
+            return false;
+    return true;
+}
+
+static bool run_one(struct helper *helper, const struct matrix_job *job, int threads, const struct run *run, struct job_transport transport) {
     int status;
-    bool ok = !run_is_overdue(run);
+    bool ok = true;
     for (int i = 0; ok && i < MOST_JOB_ARRAYS; i++)
         if (!i || job->arrays[i].is_input)
-            ok = transport.fetch(transport.context, helper->memory + helper_offset(job, i),
-                                 i ? job->arrays[i].address : job->source, job->arrays[i].bytes);
+            ok = copy(transport.fetch, transport.context, run, helper->memory + helper_offset(job, i),
+                      i ? job->arrays[i].address : job->source, job->arrays[i].bytes);
     ok = ok && ask(helper, job, threads, run, &status) &&
          transport.deliver(transport.context, job->status, &status, sizeof status);
     for (int i = 0; ok && i < MOST_JOB_ARRAYS; i++)
-        if (job->arrays[i].bytes && !job->arrays[i].is_input)
-            ok = transport.deliver(transport.context, job->arrays[i].address,
-                                   helper->memory + helper_offset(job, i), job->arrays[i].bytes);
+        if (!job->arrays[i].is_input)
+            ok = copy(transport.deliver, transport.context, run, job->arrays[i].address,
+                      helper->memory + helper_offset(job, i), job->arrays[i].bytes);
     return ok;
 }
 

@@ -8,10 +8,9 @@
 /* The executable lies in ../lib/tensord from this one. */
 bool helpers_are_installed(struct error *err);
 
-/* Copies between the job's arrays and the host. */
+typedef bool job_copier(const void *context, void *to, const void *from, size_t bytes);
 struct job_transport {
-    bool (*fetch)(const void *context, void *host, const void *address, size_t bytes);
-    bool (*deliver)(const void *context, void *address, const void *host, size_t bytes);
+    job_copier *fetch, *deliver; /* from the job's arrays to the host, and back */
     const void *context;
 };
 

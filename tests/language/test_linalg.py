@@ -220,8 +220,13 @@ r0, r1, r2, r3, r4, r5, r6 = all"""
             program = "u, s, vh, w, v, gw, gv, p, d, r = *svd(x), *eigh(x), *eig(x), pinv(x), det(x), qr(x).R"
             for part in self.results(program, x=x):
                 self.assertEqual([np.isfinite(each).all() for each in part], [True, False, True])
+            for text in "inv(x * bad)", "cholesky(x * bad)", "inv(where(x > 1, bad, x))":
+                try:
+                    self.results(text, x=x, bad=bad)
+                except tensord.Error as error:
+                    self.assertEqual(error.code, "invalid_argument")
 
-        self.each(check, itertools.product([4, 70], [np.nan, np.inf]))
+        self.each(check, itertools.product([4, 40, 70], [np.nan, np.inf]))
 
     def test_first_and_second_derivatives_are_slopes(self) -> None:
         def check(text: str) -> None:
