@@ -41,9 +41,13 @@ static struct cpu_backend *cpu_of(struct backend *backend) {
     return CONTAINER_OF(backend, struct cpu_backend, base);
 }
 
+static const struct cpu_routine *routine_of(const struct step *step) {
+    return CONTAINER_OF(step->implementation, struct cpu_routine, is);
+}
+
 static bool run_step(const struct cpu_context *context, const struct step *step) {
     if (!step->implementation) return cpu_run_kernel(context, step);
-    return CONTAINER_OF(step->implementation, struct cpu_routine, is)->run(context, step);
+    return routine_of(step)->run(context, step);
 }
 
 static void run_slice(struct cpu_stream *stream) {
@@ -134,8 +138,11 @@ static bool cpu_change(struct backend *backend, const struct slice_change *c, st
 
 static bool cpu_prepare(struct backend *backend, const struct plan *plan, void **prepared,
                         struct error *err) {
-    (void)backend, (void)plan;
+    (void)backend;
     *prepared = NULL; /* kernels are interpreted */
+    for (const struct step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++)
+        if (step->implementation && routine_of(step)->prepare && !routine_of(step)->prepare(step, err))
+            return false;
     return !fault_fires(FAULT_COMPILE) || error_set(err, ERR_INTERNAL, "a kernel did not compile");
 }
 

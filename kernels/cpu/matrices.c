@@ -25,6 +25,10 @@ static size_t workspace(const struct target *target, const struct routine_call *
     return lapack_seconds(call, &one_core) > WORTH_A_TRIP ? helper_bytes(&job) : 0;
 }
 
+static bool prepare(const struct step *step, struct error *err) {
+    return step->workspace < 0 || helpers_are_installed(err);
+}
+
 struct matrix_work {
     struct matrix_job job;
     const struct run *run;
@@ -67,5 +71,5 @@ static bool run(const struct cpu_context *cpu, const struct step *step) {
 }
 
 #define AS_CPU_ROUTINE(id, name) \
-    const struct cpu_routine cpu_##name = {{#name, .workspace = workspace, .seconds = seconds}, run};
+    const struct cpu_routine cpu_##name = {{#name, .workspace = workspace, .seconds = seconds}, run, prepare};
 FACTORISATIONS(AS_CPU_ROUTINE)

@@ -45,6 +45,7 @@ bool cpu_run_kernel(const struct cpu_context *cpu, const struct step *step);
 struct cpu_routine {
     struct implementation is;
     bool (*run)(const struct cpu_context *cpu, const struct step *step);
+    bool (*prepare)(const struct step *step, struct error *err); /* it may refuse; may be NULL */
 };
 
 /* Writes each request's x at its place. False at the deadline. */

@@ -47,7 +47,7 @@ bool helpers_are_installed(struct error *err) {
     struct file_name path = executable();
     return !access(path.text, X_OK) ||
            error_set(err, ERR_UNSUPPORTED,
-                     "it needs lib/tensord/tensord-lapack, which this installation lacks");
+                     "this factorisation needs lib/tensord/tensord-lapack, which this installation lacks");
 }
 
 static void destroy(struct helper *helper) {
@@ -145,14 +145,17 @@ static bool ask(struct helper *helper, const struct matrix_job *job, int threads
     return recv(helper->socket, status, sizeof *status, 0) == sizeof *status;
 }
 
-static bool copy(job_copier *copier, const void *context, const struct run *run, char *to, const char *from, size_t bytes) {
+static bool copy(job_copier *copier, const void *context, const struct run *run, char *to, const char *from,
+                 size_t bytes) {
     for (size_t done = 0; done < bytes; done += WATCHED_BYTES)
-        if (run_is_overdue(run) || !copier(context, to + done, from + done, LESSER(bytes - done, WATCHED_BYTES)))
+        if (run_is_overdue(run) ||
+            !copier(context, to + done, from + done, LESSER(bytes - done, WATCHED_BYTES)))
             return false;
     return true;
 }
 
-static bool run_one(struct helper *helper, const struct matrix_job *job, int threads, const struct run *run, struct job_transport transport) {
+static bool run_one(struct helper *helper, const struct matrix_job *job, int threads, const struct run *run,
+                    struct job_transport transport) {
     int status;
     bool ok = true;
     for (int i = 0; ok && i < MOST_JOB_ARRAYS; i++)
