@@ -62,7 +62,8 @@ const struct shape_case shape_cases[] = {
     {"softmax(x / 16)", DT_F64, OF(5, 16383), NONE, TEMPLATE_RESIDENT, 1, 1e-14},
     {"x - max(x * y, axis=1, keepdims=True)", DT_F16, OF(77, 1000), OF(1000), TEMPLATE_RESIDENT, 8},
     {"x - sum(x, axis=1, keepdims=True)", DT_C128, OF(5, 16383), NONE, TEMPLATE_RESIDENT, 1},
-    {"prod(sign(real(x) + 0.5) * 1j, axis=1)", DT_C64, OF(77, 1000), NONE, TEMPLATE_RESIDENT, 2},
+    /* Adding 0 settles the sign of a zero, which depends on the order of the factors. */
+    {"prod(sign(real(x) + 0.5) * 1j, axis=1) + 0", DT_C64, OF(77, 1000), NONE, TEMPLATE_RESIDENT, 2},
     {"argmax(x, axis=1)", DT_F32, OF(77, 1000), NONE, TEMPLATE_RESIDENT, 4},
     {"any(x > 99, axis=1)", DT_I32, OF(1001, 100), NONE, TEMPLATE_RESIDENT, 4},
     {"i = astype(x, 'int64'); u = astype(x, 'uint64'); f = astype(x, 'float32')\n"
