@@ -68,15 +68,18 @@ static bool cufft_ok(cufftResult result, const char *what, struct error *err) {
     return !result || error_set(err, ERR_INTERNAL, "the device failed to %s: cuFFT's error %d", what, result);
 }
 
-/* About what it keeps on the device. However large, it fits in the cache, or every launch would plan it anew.
- */
+/* About what it keeps on the device. */
 static size_t plan_bytes(const struct fft_problem *problem) {
     size_t bytes = PLAN_BYTES;
     for (int axis = 0; axis < problem->rank; axis++)
         if (!fourier_is_smooth(problem->lengths[axis], LARGEST_CUFFT_RADIX))
             bytes += CHIRP_ELEMENTS * (size_t)problem->lengths[axis] *
                      (problem->doubles ? sizeof(cufftDoubleComplex) : sizeof(cufftComplex));
-    return LESSER(bytes, MOST_CACHED_BYTES / 3);
+    return bytes;
+}
+
+bool fft_is_modest(const struct fft_problem *problem) {
+    return plan_bytes(problem) <= MOST_CACHED_BYTES / 3;
 }
 
 static cufftType type_of(const struct fft_problem *problem) {

@@ -25,6 +25,9 @@ struct fft_problem {
 void fft_init(struct fft *fft);
 void fft_close(struct fft *fft);
 
+/* Whether its plan would be small, since no session is charged for that. Only such may be planned. */
+bool fft_is_modest(const struct fft_problem *problem);
+
 /* These two may take long. Threads: any but the scheduler's. */
 const char *fft_missing(struct fft *fft); /* what is lacking, or NULL */
 /* Makes a plan and remembers it. Returns the bytes of its workspace, or -1 and the reason. */

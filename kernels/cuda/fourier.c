@@ -19,6 +19,12 @@ static struct fft_problem problem_of(const struct routine_call *call, int64_t re
     return problem;
 }
 
+static bool supports(const struct target *target, const struct routine_call *call) {
+    struct fft_problem one = problem_of(call, 1);
+    (void)target;
+    return fft_is_modest(&one);
+}
+
 /* None, if the stream's own will do. */
 static size_t workspace(const struct target *target, const struct routine_call *call) {
     struct libraries *libraries = libraries_of(target);
@@ -87,5 +93,4 @@ static bool launch_fourier(const struct launch *launch, const struct step *step,
     return ok;
 }
 
-const struct cuda_routine cuda_fourier = {
-    {"fourier", .workspace = workspace, missing}, prepare, launch_fourier};
+const struct cuda_routine cuda_fourier = {{"fourier", supports, workspace, missing}, prepare, launch_fourier};

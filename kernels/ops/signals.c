@@ -45,7 +45,7 @@ const struct op_row signal_ops[] = {
     {"_convolved", "a, v",
      .definition =
          "m, n = len(v), len(a) - len(v) + 1\n"
-         "size = _transform_length(len(a)) if _is_float(a) and m >= 4096 and n >= 4096 else 0\n"
+         "size = _quick_length(len(a)) if _is_float(a) and m >= 4096 and n >= 4096 and _may_transform(a) else 0\n"
          "if size:\n"
          "    p, q = astype(a, 'float64'), astype(v, 'float64')\n"
          "    both = irfft(rfft(stack([p, abs(p)]), size) * rfft(stack([q, abs(q)]), size), size)[:, m - 1:m - 1 + n]\n"

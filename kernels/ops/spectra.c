@@ -138,11 +138,16 @@ DEFINE_BUILDER(irfftn, FOURIER_TO_REAL, true)
 DEFINE_BUILDER(hfftn, FOURIER_TO_REAL, false)
 DEFINE_BUILDER(ihfftn, FOURIER_FROM_REAL, true)
 
-/* For an op on real numbers that would go by way of transforms: a quick length, even and at least n. It is 0
- * if the op may not, since the device has none or grad would not follow them. */
-static struct value build_transform_length(struct trace *t, const struct value *args) {
-    bool may = !t->has_grad && fourier_is_available(&t->graph);
-    return value_from_int(t, may ? 2 * fourier_quick_length(CEIL_DIV(arg_int(args[0]), 2)) : 0);
+/* It is even, and at least n. */
+static struct value build_quick_length(struct trace *t, const struct value *args) {
+    return value_from_int(t, 2 * fourier_quick_length(CEIL_DIV(arg_int(args[0]), 2)));
+}
+
+/* Whether an op on real numbers may go by way of transforms, which a device may lack and grad does not
+ * follow. */
+static struct value build_may_transform(struct trace *t, const struct value *args) {
+    (void)args;
+    return value_from_number(t, number_from_bool(!t->has_grad && fourier_is_available(&t->graph)));
 }
 
 #define ALONG_ONE "x, n: int = None, axis: int = -1, norm: word = 'backward'"
@@ -190,6 +195,7 @@ const struct op_row spectrum_ops[] = {
     {"_hfftn", ALONG_SEVERAL, BUILT_BY(hfftn)},
     {"_ihfftn", ALONG_SEVERAL, BUILT_BY(ihfftn)},
     {"_as_inexact", "x", .definition = "x if _is_complex(x) or _is_float(x) else x * 1.0"},
-    {"_transform_length", "n: int", .build = build_transform_length},
+    {"_quick_length", "n: int", .build = build_quick_length},
+    {"_may_transform", "x", .build = build_may_transform, .padded = padded_by_builder},
     {0},
 };

@@ -32,17 +32,29 @@ static void summarise(struct text *out, const struct routine_call *call) {
     if (fourier_kind_of(call) == FOURIER_INVERSE) text_put(out, ", inverse");
 }
 
-/* Of the two real kinds, by the complex ones. It serves odd lengths, which do not halve, and which cuFFT
- * would take in pairs, so that one's NaN reached the other. */
+/* The real kinds go by the complex ones. That serves odd lengths, which do not halve, and which cuFFT would
+ * take in pairs, so that one's NaN reached the other. The complex kinds go an axis at a time, and along one
+ * as a convolution with a chirp, of a quick length. */
 static const char definition[] =
     "n = lengths[-1]\n"
-    "k = arange(n // 2 + 1)\n"
-    "is_own_mirror = 2 * k % n == 0\n"
-    "y = x if _is_complex(x) else _fourier(_as_complex(x), lengths, 0)[..., :len(k)]\n"
-    "if len(lengths) == 1: y = where(is_own_mirror, real(y), y)\n"
-    "if _is_complex(x):\n"
-    "    y = concat([where(is_own_mirror, y, 2 * y), zeros_like(y[..., :n - len(k)])], -1)\n"
-    "    y = real(_fourier(y, lengths, 1))\n"
+    "if kind > 1:\n"
+    "    k = arange(n // 2 + 1)\n"
+    "    is_own_mirror = 2 * k % n == 0\n"
+    "    y = x if _is_complex(x) else _fourier(_as_complex(x), lengths, 0)[..., :len(k)]\n"
+    "    if len(lengths) == 1: y = where(is_own_mirror, real(y), y)\n"
+    "    if _is_complex(x):\n"
+    "        y = concat([where(is_own_mirror, y, 2 * y), zeros_like(y[..., :n - len(k)])], -1)\n"
+    "        y = real(_fourier(y, lengths, 1))\n"
+    "elif len(lengths) > 1:\n"
+    "    y = x\n"
+    "    for axis in range(1, x.ndim): y = ifft(y, None, axis, 'forward') if kind else fft(y, None, axis)\n"
+    "else:\n"
+    "    assert n < 2 ** 31, 'a length with a large prime factor must be below 2^31 on this device'\n"
+    "    k, size = arange(n), _quick_length(2 * n)\n"
+    "    angles = astype(k * k % (2 * n), 'float64') * ((pi if kind else -pi) / n)\n"
+    "    chirp = _like(complex(cos(angles), sin(angles)), x)\n"
+    "    both_ways = concat([chirp, zeros([size - 2 * n + 1], x.dtype), flip(chirp[1:])])\n"
+    "    y = ifft(fft(x * chirp, size) * fft(conj(both_ways)))[:, :n] * chirp\n"
     "y";
 
 const struct routine fourier_routine = {

@@ -87,9 +87,32 @@ static void batches_agree_with_plain_sums(void **state) {
     check_in_parallel(check_case, NULL, COUNT(sizes) * COUNT(forms));
 }
 
+/* A GPU makes the chirps of such lengths itself. A tone's spectrum is one spike. */
+static void long_primes_find_a_tone(void **state) {
+    static const char *const spectra[] = {"fft(tone)", "n * ifft(conj(tone))", "2 * rfft(real(tone))",
+                                          "fftn(stack([tone, tone]))[0] / 2"};
+    (void)state;
+    EACH_ROW (spectrum, spectra) {
+        struct text program = {0};
+        struct test_reply reply;
+        text_printf(&program,
+                    "n = 2300003\ntone = exp(arange(n, dtype='float64') * 10 * pi / n * 1j)\n"
+                    "s = %s / n\nmax(abs(s - (arange(len(s)) == 5)))",
+                    *spectrum);
+        harness_run(harness, &(struct test_program){program.data}, &(struct test_request){0}, 1, &reply);
+        EXPECT(reply.err.message, !reply.err.code);
+        EXPECT(*spectrum, test_tensor_get(&reply.results->tensor, 0).real < 1e-13);
+        test_reply_clear(&reply);
+        text_clear(&program);
+    }
+}
+
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(batches_agree_with_plain_sums)};
-    harness = harness_open(harness_wants_gpu(argc, argv));
+    const struct CMUnitTest tests[] = {cmocka_unit_test(batches_agree_with_plain_sums),
+                                       cmocka_unit_test(long_primes_find_a_tone)};
+    bool gpu = harness_wants_gpu(argc, argv);
+    if (!gpu) cmocka_set_skip_filter("long_primes*");
+    harness = harness_open(gpu);
     int failed = cmocka_run_group_tests_name("fourier_sweep", tests, NULL, NULL);
     harness_close(harness);
     return failed;
