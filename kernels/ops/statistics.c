@@ -6,7 +6,7 @@ static struct value build_at_ranks(struct trace *t, const struct value *args) {
     struct value x = value_as_tensor(t, args[0]);
     struct extents extents = value_extents(t, x);
     int last = extents.rank - 1;
-    struct node *ranks = graph_cast(value_tensor(t, value_tied(t, args[1], ALL_AXES)), DT_I64),
+    struct node *ranks = value_cast(t, value_tied(t, args[1], ALL_AXES), (struct reading){DT_I64}),
                 *rows = extents_fill(t, x.node, &extents, 1U << last,
                                      graph_last_in_order(&t->graph, x.node->is.dtype, false));
     struct shape shape = rows->is.shape;

@@ -143,6 +143,10 @@ class Arrays(ComparingTest):
                 (got,) = self.results(f"quantile(x, q, method='{method}')", inputs)
                 np.testing.assert_allclose(got, np.quantile(inputs["x"], inputs["q"], method=method), 1e-12)
 
+    def test_a_rank_may_be_past_float32s_whole_numbers(self) -> None:
+        text = "x = zeros([1, 2 ** 26 + 3]); len(median(x, 1)) + len(quantile(x, 0.5, 1))"
+        self.assertEqual(self.results(text, {}), [2])
+
     def test_bad_arguments_are_refused(self) -> None:
         inputs = operands()
         for text in expressions(REFUSED):
