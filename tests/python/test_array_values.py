@@ -68,6 +68,10 @@ class Values(ClientTest):
             self.assertAlmostEqual(float(xp.max(view)), np.exp(DATA).max())
         self.assertNotIn("exp", json.loads(bodies[0])["program"])
 
+    def test_a_vector_is_walked_in_blocks(self):
+        with self.requests(2):
+            self.assertEqual(float(max(xp.reshape(self.x[:2], -1))), DATA[:2].max())
+
     def test_nothing_else_changes_an_array(self):
         source = DATA.copy()
         arrays = [xp.asarray(source), xp.asarray(source, device=self.session), self.x[:], self.x * 1]

@@ -15,7 +15,7 @@ from .._session import Session
 from . import _subscripts, _windows
 from ._devices import workspace_of
 from ._evaluation import compute, limit_depth, read
-from ._graph import DType, Handle, Shape, Value
+from ._graph import SMALL_BYTES, DType, Handle, Shape, Value, constant
 from ._operators import elementwise, matmul
 from ._request import as_input
 from ._steps import cast, copied, from_host, moved, permuted
@@ -159,7 +159,12 @@ class Array(Handle):
         return self.shape[0]
 
     def __iter__(self) -> Iterator["Array"]:
-        return map(self.__getitem__, range(len(self)))
+        """A vector's elements come down a block at a time, since they are mostly wanted as numbers."""
+        if self.ndim != 1:
+            return map(self.__getitem__, range(len(self)))
+        value, length = self._value, SMALL_BYTES // self.dtype.itemsize
+        blocks = (read(_subscripts.get(value, slice(n, n + length))) for n in range(0, value.size, length))
+        return (Array(constant(value.space, np.asarray(number))) for block in blocks for number in block)
 
     def item(self) -> Any:
         """Its only element, as a Python number."""

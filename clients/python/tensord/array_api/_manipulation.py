@@ -112,7 +112,8 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
 
 
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
-    return tuple(moveaxis(x, axis, 0))
+    slices = moveaxis(x, axis, 0)
+    return tuple(slices[n] for n in range(len(slices)))
 
 
 def roll(x: Array, /, shift: Ints, *, axis: Ints | None = None) -> Array:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from . import _dtypes
-from ._graph import DType, Value
+from ._graph import DType, Value, constant
 from ._shapes import broadcast_shapes
-from ._steps import cast, is_scalar, promoted, step, value_of
+from ._steps import cast, device_for, is_scalar, promoted, step, value_of
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _ON_BOOLS = {
@@ -49,6 +49,10 @@ def elementwise(name: str, *operands: Any) -> Value:
         for x, wanted in zip(given, taken, strict=True)
     ]
     shape = broadcast_shapes(*(x.shape for x in values if isinstance(x, Value)))
+    if name in _COMPARISONS and not shape:  # as in Python's own max and sorted, which should not wait
+        known = [x.data if isinstance(x, Value) else x for x in values]
+        if not any(x is None for x in known):
+            return constant(device_for(values), np.asarray(getattr(np, name)(*known)))
     if name == "floor_divide" and dtype.kind == "f":  # the op has Python's rule for infinities
         return step("where(isinf($) | isinf($), $ / $, $ // $)", values * 3, dtype, shape)
     return step(form, values, dtype, shape)

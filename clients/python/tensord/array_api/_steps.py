@@ -77,13 +77,21 @@ def _joining(operand: Value | float, space: Workspace) -> Value | float:
     """A small constant goes with any device's requests, and any other value is moved only once."""
     if not isinstance(operand, Value) or operand.space is space:
         return operand
-    if operand.space is not TEMPORARY:
-        raise ValueError(f"arrays of {operand.space.session} and {space.session} meet; use to_device")
     if operand.is_small and operand.data is not None:
         return operand
     if (twin := operand.twin) is None or twin._value.space is not space:
         twin = operand.twin = Handle(moved(operand, space))
     return twin._value
+
+
+def device_for(operands: Sequence[Value | float]) -> Workspace:
+    """Operands from the temporary session join those of another."""
+    spaces = {x.space for x in operands if isinstance(x, Value)} - {TEMPORARY}
+    if len(spaces) > 1:
+        raise ValueError(
+            f"arrays of {' and '.join(str(each.session) for each in spaces)} meet; use to_device"
+        )
+    return spaces.pop() if spaces else workspace_of(None)
 
 
 def step(
@@ -95,11 +103,9 @@ def step(
     space: Workspace | None = None,
     is_view: bool = False,
 ) -> Value:
-    """A value that waits. Operands from the temporary session join those of another."""
-    spaces = [x.space for x in operands if isinstance(x, Value)]
-    space = space or next((each for each in spaces if each is not TEMPORARY), None) or workspace_of(None)
-    if any(each is not space for each in spaces):
-        operands = [_joining(x, space) for x in operands]
+    """A value that waits to be computed."""
+    space = space or device_for(operands)
+    operands = [_joining(x, space) for x in operands]
     if 0 in shape and -1 not in shape:
         return constant(space, np.empty(shape, dtype))
     return Value(space, dtype, shape).wait_for(form, operands, is_view=is_view)
