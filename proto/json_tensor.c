@@ -3,6 +3,9 @@
 #include "proto/half.h"
 
 #include <math.h>
+#include <stdatomic.h>
+
+#define LARGEST_KNOWN_HALF 1e9F /* below which a text has at most 14 characters */
 
 bool json_shape_of_pairs(struct shape *shape, struct error *err) {
     int64_t last = shape->rank ? shape->dim[shape->rank - 1] : 1;
@@ -89,7 +92,36 @@ static char *print_real(char *out, double value, bool is_double) {
     return stpcpy(end, ".0"); /* so that clients read a float, and a zero keeps its sign */
 }
 
+/* Finding a float's shortest digits is half the work of an embedding's reply, and a half type has few values.
+ * So each magnitude's text is kept, with its length in the last byte. Threads that race store the same words.
+ */
+static char *print_half(char *out, enum dtype dtype, uint16_t bits) {
+    enum { SIGN = 0x8000, WORDS = 2 };
+    static _Atomic uint64_t known[2][SIGN][WORDS];
+    _Atomic uint64_t *entry = known[dtype == DT_BF16][bits % SIGN];
+    float value = dtype == DT_BF16 ? bfloat16_widen(bits) : float16_widen(bits);
+    if (!(fabsf(value) < LARGEST_KNOWN_HALF)) return print_real(out, value, false);
+    union {
+        uint64_t words[WORDS];
+        char text[MAX_NUMBER_TEXT];
+    } is = {{entry[0], entry[1]}};
+    char *length = &is.text[sizeof is.words - 1];
+    if (!is.words[0] || !is.words[1]) {
+        memset(&is, 0, sizeof is);
+        *length = (char)(print_real(is.text, fabsf(value), false) - is.text);
+        for (int i = 0; i < WORDS; i++) entry[i] = is.words[i];
+    }
+    *out = '-';
+    out += bits / SIGN;
+    return (char *)memcpy(out, is.text, sizeof is.words) + *length;
+}
+
 char *json_element_print(char *out, enum dtype dtype, const void *element) {
+    if (dtype == DT_F16 || dtype == DT_BF16) {
+        uint16_t bits;
+        memcpy(&bits, element, sizeof bits);
+        return print_half(out, dtype, bits);
+    }
     if (dtype == DT_F32) {
         float value;
         memcpy(&value, element, sizeof value);
@@ -107,18 +139,22 @@ char *json_element_print(char *out, enum dtype dtype, const void *element) {
     }
 }
 
+static inline const char *write_element(struct text *out, enum dtype dtype, const char *element) {
+    char *room = text_reserve(out, MAX_JSON_ELEMENT_TEXT);
+    if (room) text_advance(out, (size_t)(json_element_print(room, dtype, element) - room));
+    return element + dtype_size(dtype);
+}
+
 /* Returns the element after the last that it wrote. */
 static const char *write_data(struct text *out, const struct tensor_type *type, int axis,
                               const char *element) {
-    if (axis == type->shape.rank) {
-        char *room = text_reserve(out, MAX_JSON_ELEMENT_TEXT);
-        if (room) text_advance(out, (size_t)(json_element_print(room, type->dtype, element) - room));
-        return element + dtype_size(type->dtype);
-    }
+    if (axis == type->shape.rank) return write_element(out, type->dtype, element);
+    bool is_last = axis + 1 == type->shape.rank;
     text_append(out, "[", 1);
     for (int64_t i = 0; i < type->shape.dim[axis]; i++) {
         if (i) text_append(out, ",", 1);
-        element = write_data(out, type, axis + 1, element);
+        element =
+            is_last ? write_element(out, type->dtype, element) : write_data(out, type, axis + 1, element);
     }
     text_append(out, "]", 1);
     return element;

@@ -78,6 +78,18 @@ static void printed_elements_read_back(void **state) {
         }
 }
 
+/* Each magnitude comes twice, so its text is both made and recalled. */
+static void every_half_prints_as_its_float(void **state) {
+    (void)state;
+    EACH_ROW (type, half_types)
+        for (unsigned bits = 0; bits <= UINT16_MAX; bits++) {
+            char got[MAX_JSON_ELEMENT_TEXT], wanted[MAX_JSON_ELEMENT_TEXT];
+            *json_element_print(got, type == half_types ? DT_F16 : DT_BF16, &bits) = '\0';
+            *json_element_print(wanted, DT_F32, &(float){widen(type, bits)}) = '\0';
+            assert_string_equal(got, wanted);
+        }
+}
+
 static void dtypes_promote(void **state) {
     (void)state;
     static const enum dtype rows[][3] = {
@@ -104,8 +116,11 @@ static void philox_gives_the_known_answers(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_half_widens_exactly),      cmocka_unit_test(every_midpoint_rounds_to_even),
-        cmocka_unit_test(printed_elements_read_back),     cmocka_unit_test(dtypes_promote),
+        cmocka_unit_test(every_half_widens_exactly),
+        cmocka_unit_test(every_midpoint_rounds_to_even),
+        cmocka_unit_test(printed_elements_read_back),
+        cmocka_unit_test(every_half_prints_as_its_float),
+        cmocka_unit_test(dtypes_promote),
         cmocka_unit_test(philox_gives_the_known_answers),
     };
     return cmocka_run_group_tests_name("numbers", tests, NULL, NULL);
