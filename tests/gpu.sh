@@ -40,7 +40,7 @@ memcheck() {
 }
 
 for name in ops properties derivatives engine huge integer_products rewrites attention_rewrite places storage \
-    placed_attention lengths {product,fourier,row,scatter,conv,attention}_sweep; do
+    placed_attention lengths {product,factorisation,fourier,row,scatter,conv,attention}_sweep; do
     job "$name" "test_$name" gpu
 done
 job cuda_device test_cuda_device
@@ -54,6 +54,7 @@ done
 
 memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
+memcheck factorisations test_factorisation_sweep gpu
 memcheck fourier test_fourier_sweep gpu
 memcheck places test_places gpu
 memcheck placed_attention test_placed_attention gpu

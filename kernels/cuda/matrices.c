@@ -7,24 +7,39 @@
 /* One call cannot be stopped, so it does not begin if it would end this long past the deadline. */
 #define MOST_OVERRUN_SECONDS 1.0
 
-/* Of a call for one matrix: the seconds for each of its columns, which are launches and waits, and the share
- * of a product's rate that its flops reach. Then that share in a batched call. */
-static const struct {
-    double each_column, efficiency, batched_efficiency;
-} paces[FACTORISATION_COUNT] = {
-    [MATRIX_LU] = {2e-6, 0.5, 0.02},           [MATRIX_LU_SOLVE] = {2e-7, 0.7, 0.02},
-    [MATRIX_CHOLESKY] = {3e-7, 0.6, 0.02},     [MATRIX_TRIANGULAR_SOLVE] = {1e-7, 0.7, 0.02},
-    [MATRIX_HOUSEHOLDER] = {4e-6, 0.4, 0.002}, [MATRIX_REFLECTIONS] = {1e-6, 0.5},
-    [MATRIX_EIGH] = {1e-5, 0.15, 0.002},       [MATRIX_SVD] = {1e-4, 0.01, 0.002}};
+enum { FEWEST_REFLECTIONS = 2048 };
+enum { HOST_SPEEDUP = 4 }; /* at most, from all its cores */
+
+/* A call for one matrix spends some seconds on each column, in launches and waits, and passes over the matrix
+ * some times. Its flops reach a share of a product's rate, and so do those of a batched call. */
+static const struct pace {
+    double each_column, passes, efficiency, batched_efficiency;
+} paces[FACTORISATION_COUNT] = {[MATRIX_LU] = {2e-6, 0, 0.5, 0.02},
+                                [MATRIX_LU_SOLVE] = {2e-7, 0, 0.7, 0.005},
+                                [MATRIX_CHOLESKY] = {3e-7, 0, 0.6, 0.01},
+                                [MATRIX_TRIANGULAR_SOLVE] = {1e-7, 0, 0.7, 0.02},
+                                [MATRIX_HOUSEHOLDER] = {4e-6, 128, 0.5, 0.005},
+                                [MATRIX_REFLECTIONS] = {1e-6, 0, 0.5},
+                                [MATRIX_EIGH] = {1e-5, 0, 0.15, 0.003},
+                                [MATRIX_SVD] = {1e-4, 0, 0.015, 0.001}};
+
+/* What keeps a call far below a product's rate is memory, so slow doubles do not make it slower still. */
+static double seconds_of_one(const struct routine_call *call, const struct speed *speed) {
+    struct matrix_job job = matrix_job_of(call);
+    const struct pace *pace = &paces[job.kind];
+    enum dtype part = dtype_part(job.dtype);
+    if (job.kind == MATRIX_EIG)
+        return lapack_seconds(call, &one_core) / LESSER(machine_cores(), HOST_SPEEDUP);
+    double products = matrix_product_seconds(call, speed);
+    double as_floats = products * speed->flops[part] / speed->flops[DT_F32] * (part == DT_F64 ? 2 : 1);
+    if (solver_batches(&job)) return GREATER(products, as_floats / pace->batched_efficiency);
+    return LESSER(job.rows, job.columns) * pace->each_column +
+           pace->passes * (double)job.arrays->bytes / speed->bytes +
+           GREATER(products, as_floats / pace->efficiency);
+}
 
 static double seconds(const struct routine_call *call, const struct speed *speed) {
-    struct matrix_job job = matrix_job_of(call);
-    double products = matrix_product_seconds(call, speed);
-    double each = job.kind == MATRIX_EIG ? lapack_seconds(call, &one_core)
-                  : solver_batches(&job) ? products / paces[job.kind].batched_efficiency
-                                         : LESSER(job.rows, job.columns) * paces[job.kind].each_column +
-                                               products / paces[job.kind].efficiency;
-    return (double)job.count * each;
+    return (double)matrices_count(call) * seconds_of_one(call, speed);
 }
 
 static size_t workspace(const struct target *target, const struct routine_call *call) {
@@ -32,11 +47,11 @@ static size_t workspace(const struct target *target, const struct routine_call *
     return job.kind == MATRIX_EIG ? 0 : solver_workspace(&libraries_of(target)->solver, &job);
 }
 
-/* Small products of reflections are left to the definition, which is batched. */
+/* For all but the longest products of reflections, the definition is quicker. */
 static bool supports(const struct target *target, const struct routine_call *call) {
     struct matrix_job job = matrix_job_of(call);
     (void)target;
-    return job.kind != MATRIX_REFLECTIONS;
+    return job.kind != MATRIX_REFLECTIONS || job.reflections >= FEWEST_REFLECTIONS;
 }
 
 static bool prepare(struct libraries *libraries, const struct routine_call *call, struct error *err) {

@@ -11,19 +11,24 @@ static const struct argument *argument_behind(const struct routine_call *call, i
     return output < call->output_count - 1 ? &call->outputs[output] : NULL;
 }
 
-static bool setting(const struct routine_call *call, int nth) {
-    return nth < call->setting_count && call->settings[nth].dim[0];
+/* By its name in the signature, where a colon follows each setting's. */
+static bool setting(const struct routine_call *call, const char *name) {
+    const char *signature = call->routine->signature, *found = strstr(signature, name);
+    int nth = 0;
+    for (; found && signature < found; signature++) nth += *signature == ':';
+    return found && call->settings[nth].dim[0];
 }
 
 struct matrix_job matrix_job_of(const struct routine_call *call) {
     struct matrix_job job = {.dtype = call->inputs->type.dtype,
                              .rows = (int)matrices_rows(call),
                              .columns = (int)matrices_columns(call),
-                             .lower = setting(call, 1),
-                             .unit_diagonal = setting(call, 2),
                              .count = matrices_count(call)};
     while (strcmp(names[job.kind], call->routine->name) != 0) job.kind++;
-    *(call->input_count > 1 ? &job.transposed : &job.wants_vectors) = setting(call, 0);
+    job.wants_vectors = setting(call, "wants_vectors");
+    job.transposed = setting(call, "transposed");
+    job.lower = setting(call, "lower");
+    job.unit_diagonal = setting(call, "unit_diagonal");
     if (job.kind == MATRIX_REFLECTIONS) job.reflections = (int)argument_row_length(&call->inputs[1]);
     for (int i = 0; i < MOST_JOB_ARRAYS && argument_behind(call, i); i++) {
         const struct argument *argument = argument_behind(call, i);

@@ -95,9 +95,12 @@ static void find_spectrum(const struct matrix_job *job, char *scratch) {
                COMPLEX(geev, "N", vectors, n, a, n, values, first, n, first, n, work, size, reals));
 }
 
-static void clear_below_diagonal(char *matrix, size_t n, size_t size) {
-    for (size_t column = 0; column + 1 < n; column++)
-        memset(matrix + (column * (n + 1) + 1) * size, 0, (n - 1 - column) * size);
+static void clear_other_triangle(const struct matrix_job *job) {
+    size_t n = (size_t)job->rows, size = dtype_size(job->dtype);
+    for (size_t column = 0; column < n; column++) {
+        size_t first = job->lower ? 0 : column + 1, end = job->lower ? column : n;
+        memset(job->arrays->address + (column * n + first) * size, 0, (end - first) * size);
+    }
 }
 
 void lapack_run(const struct matrix_job *job, char *scratch) {
@@ -106,8 +109,8 @@ void lapack_run(const struct matrix_job *job, char *scratch) {
     switch (job->kind) {
     case MATRIX_LU: ANY(getrf, m, n, a, m, vector); break;
     case MATRIX_CHOLESKY:
-        ANY(potrf, "U", n, a, n);
-        clear_below_diagonal(a, (size_t)*n, dtype_size(job->dtype));
+        ANY(potrf, job->lower ? "L" : "U", n, a, n);
+        clear_other_triangle(job);
         break;
     case MATRIX_HOUSEHOLDER: ANY(geqrf, m, n, a, m, vector, work, &size); break;
     case MATRIX_REFLECTIONS:

@@ -14,12 +14,6 @@ static struct value build_reflected(struct trace *t, const struct value *args) {
     return value_of(*(outputs ? outputs : routine_define(&t->graph, routine, inputs, NO_SETTINGS)));
 }
 
-/* Powers of two, which keep sums of squares in range. LAPACK sees to that by itself. */
-static struct value build_column_scales(struct trace *t, const struct value *args) {
-    struct value one = value_from_int(t, 1);
-    return graph_compiles_kernels(&t->graph) ? CALL(t, "_scale_for", CALL(t, "_largest", *args, one)) : one;
-}
-
 const struct op_row decomposition_ops[] = {
     {"qr", "x: inexact, mode: word = 'reduced'",
      "Orthonormal columns Q and an upper triangle R, with Q @ R = x. With \"complete\", Q is square.", TALL,
@@ -33,7 +27,7 @@ const struct op_row decomposition_ops[] = {
      "q, square = _squared(a, full_matrices)\n"
      "square, scale = _tamed(square)\n"
      "_, s, u, vh, status = _svd(square.mT, True)\n" CONVERGED
-     "u, vh, k = _spoilt(u.mT, scale), _spoilt(vh.mT, scale), s.shape[1]\n"
+     "u, vh, k = _spoilt(_straightened(u.mT), scale), _spoilt(vh.mT, scale), s.shape[1]\n"
      "if q is not None: u = concat([q[..., :k] @ u, q[..., k:]], 2) if q.shape[2] > k else q @ u\n"
      "if a.shape[1] < a.shape[2]: u, vh = vh.mT, u.mT\n"
      "_unstacked(u, x), _unstacked(abs(s) / scale[:, 0], x), _unstacked(vh, x)",
@@ -90,15 +84,15 @@ const struct op_row decomposition_ops[] = {
      "    y = _largest(y, -1)[..., 0] if ord > 0 else min(y, axis=-1)\n"
      "y[..., None, None] if keepdims else y"},
 
+    /* Powers of two keep sums of squares in range, as LAPACK does by itself. */
     {"_qr", "a, is_complete: flag",
      .definition =
          "count, rows, k = len(a), a.shape[1], minimum(a.shape[1], a.shape[2])\n"
-         "width, scale = rows if is_complete else k, _column_scales(a)\n"
+         "width, scale = rows if is_complete else k, _scale_for(_largest(a, 1)) if _is_on_gpu(a) else 1\n"
          "packed, tau, _ = _householder((a * scale).mT)\n"
          "v = concat([packed, zeros([count, width - k, rows], a.dtype)], 1) if width > k else packed[:, :k]\n"
          "q = _reflected(v, tau) if k else broadcast_to(eye(width, a.dtype, n_cols=rows), v.shape)\n"
          "q.mT, triu(packed.mT[:, :width]) / scale"},
-    {"_column_scales", "a", .build = build_column_scales},
     {"_reflected", "packed, tau", .build = build_reflected},
     /* A square matrix with the same singular values, and the Q that leads back to a or to its transpose. */
     {"_squared", "a, is_complete: flag",
@@ -112,6 +106,12 @@ const struct op_row decomposition_ops[] = {
      .definition = "peak = _largest(a, (1, 2))\n"
                    "scale = where((peak > 1e-6) & (peak < 1e6), 1, _scale_for(peak))\n"
                    "where(isfinite(peak), a * scale, 0), where(isfinite(peak), scale, nan)"},
+    /* cuSOLVER's Jacobi method, for small matrices, leaves the vectors of tiny singular values askew. */
+    {"_straightened", "u",
+     .definition = "if _is_on_gpu(u) and u.shape[1] <= 32:\n"
+                   "    q, r = _qr(u, False)\n"
+                   "    u = where(real(diagonal(r))[:, None] < 0, -q, q)\n"
+                   "u"},
     {"_spoilt", "vectors, scale", .definition = "where(isnan(scale), nan, vectors)"},
     {"_eigenvalues", "w, a",
      .definition = "w if _is_complex(a) else complex(w[:, :a.shape[1]], w[:, a.shape[1]:])"},

@@ -63,7 +63,13 @@ static struct value build_in_system(struct trace *t, const struct value *args) {
     return lengths_broadcast_to(t, x, both);
 }
 
+static struct value build_is_on_gpu(struct trace *t, const struct value *args) {
+    (void)args;
+    return value_from_number(t, number_from_bool(t->graph.target && t->graph.target->architecture));
+}
+
 const struct op_row stack_ops[] = {
+    {"_is_on_gpu", "x", .build = build_is_on_gpu},
     {"_stacked", "x, is_square: flag = False", .build = build_stacked, .padded = padded_by_builder},
     /* With the leading axes of x in place of its first. */
     {"_unstacked", "stack, x", .build = build_unstacked, .padded = padded_by_builder},

@@ -85,12 +85,14 @@ const struct op_row system_ops[] = {
      .derivative = "_log_det_derivative"},
     {"_log_det_derivative", "g, r, a", .definition = "[g[:, None, None] * _solve(a, _identities(a), False)]"},
 
-    /* The libraries differ in whether they complain of NaN. */
+    /* The libraries differ in whether they complain of NaN. cuSOLVER is much quicker with the lower triangle
+     * of a large matrix. */
     {"_lower_factor", "a",
      .definition =
-         "factor, status = _cholesky(a)\n"
+         "turns = _is_on_gpu(a) and a.shape[1] > 32\n"
+         "factor, status = _cholesky(a.mT if turns else a, turns)\n"
          "assert all((status[:, None] == 0) & (real(diagonal(factor)) > 0)), 'the matrix is not positive definite'\n"
-         "factor",
+         "factor.mT if turns else factor",
      .derivative = "_lower_factor_derivative"},
     {"_lower_factor_derivative", "g, r, a",
      .definition =

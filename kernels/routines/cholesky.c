@@ -1,9 +1,13 @@
-/* The upper Cholesky factor, with zeros below it, from the upper triangle. */
+/* Replaces one triangle with its Cholesky factor, and the other with zeros. */
 #include "kernels/routines/factorisations.h"
 
 static struct work cost(const struct routine_call *call) {
     return matrices_cubic_work(call, 1.0 / 3);
 }
 
-const struct routine cholesky_routine = {
-    "cholesky", "a", "factor, status", .infer = matrices_infer, cost, FACTORISATION(matrices_are_allowed)};
+const struct routine cholesky_routine = {"cholesky",
+                                         "a, lower: flag",
+                                         "factor, status",
+                                         .infer = matrices_infer,
+                                         cost,
+                                         FACTORISATION(matrices_are_allowed)};

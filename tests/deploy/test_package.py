@@ -35,6 +35,9 @@ class Package(harness.DaemonTest):
     def test_its_daemon_runs_the_readmes_example(self):
         test_pages.Pages.check_transcript(self, "README.md")
 
+    def test_its_daemon_finds_its_helper_for_large_matrices(self):
+        self.assertEqual(self.fetch("/v1/run", {"program": "det(eye(1000))"})["result"]["data"], 1)
+
     def test_its_tensorctl_passes_the_images_health_check(self):
         self.assertEqual(
             self.output_of(self.prefix / "bin/tensorctl", "health", "--ready", "--url", self.url), "ok\n"

@@ -76,7 +76,10 @@ static struct call call_of(const struct solver_handles *handles, const struct ma
     ((int)c->library->function(c->handles->solver, c->handles->parameters, __VA_ARGS__))
 #define BLAS(function, ...) ((int)c->typed->function(c->handles->blas, __VA_ARGS__))
 #define LOWER CUBLAS_FILL_MODE_LOWER
-#define UPPER CUBLAS_FILL_MODE_UPPER
+
+static cublasFillMode_t triangle(const struct call *c) {
+    return c->job->lower ? LOWER : CUBLAS_FILL_MODE_UPPER;
+}
 
 static bool uses_jacobi(const struct call *c) {
     return c->n <= MOST_JACOBI;
@@ -101,7 +104,7 @@ static int measure_single(struct call *c) {
     int m = c->m, n = c->n;
     switch (c->job->kind) {
     case MATRIX_LU: return SOLVER(getrf_bufferSize, n, n, c->a, n, &c->elements);
-    case MATRIX_CHOLESKY: return SOLVER(potrf_bufferSize, UPPER, n, c->a, n, &c->elements);
+    case MATRIX_CHOLESKY: return SOLVER(potrf_bufferSize, triangle(c), n, c->a, n, &c->elements);
     case MATRIX_HOUSEHOLDER: return SOLVER(geqrf_bufferSize, m, n, c->a, m, &c->elements);
     case MATRIX_REFLECTIONS:
         return SOLVER(orgqr_bufferSize, m, n, c->job->reflections, c->a, m, c->first, &c->elements);
@@ -145,8 +148,8 @@ static cublasOperation_t operation(const struct call *c) {
     return c->job->transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-#define TRIANGLE                                                   \
-    CUBLAS_SIDE_LEFT, c->job->lower ? LOWER : UPPER, operation(c), \
+#define TRIANGULAR_SYSTEM                        \
+    CUBLAS_SIDE_LEFT, triangle(c), operation(c), \
         c->job->unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, c->m, c->n, one_of(c->job->dtype)
 
 /* For the calls that give V. */
@@ -167,8 +170,8 @@ static int run_by_pointers(const struct call *c) {
     case MATRIX_LU: return BLAS(getrfBatched, n, a, n, c->first, c->job->status, c->count);
     case MATRIX_LU_SOLVE:
         return BLAS(getrsBatched, operation(c), m, n, first, m, c->second, a, m, &complaint, c->count);
-    case MATRIX_CHOLESKY: return SOLVER(potrfBatched, UPPER, n, a, n, c->job->status, c->count);
-    case MATRIX_TRIANGULAR_SOLVE: return BLAS(trsmBatched, TRIANGLE, first, m, a, m, c->count);
+    case MATRIX_CHOLESKY: return SOLVER(potrfBatched, triangle(c), n, a, n, c->job->status, c->count);
+    case MATRIX_TRIANGULAR_SOLVE: return BLAS(trsmBatched, TRIANGULAR_SYSTEM, first, m, a, m, c->count);
     default: return BLAS(geqrfBatched, m, n, a, m, first, &complaint, c->count);
     }
 }
@@ -193,8 +196,8 @@ static int run_single(const struct call *c) {
     switch (c->job->kind) {
     case MATRIX_LU: return SOLVER(getrf, n, n, c->a, n, c->work, c->first, status);
     case MATRIX_LU_SOLVE: return SOLVER(getrs, operation(c), m, n, c->first, m, c->second, c->a, m, status);
-    case MATRIX_CHOLESKY: return SOLVER(potrf, UPPER, n, c->a, n, c->work, c->elements, status);
-    case MATRIX_TRIANGULAR_SOLVE: return BLAS(trsm_v2, TRIANGLE, c->first, m, c->a, m);
+    case MATRIX_CHOLESKY: return SOLVER(potrf, triangle(c), n, c->a, n, c->work, c->elements, status);
+    case MATRIX_TRIANGULAR_SOLVE: return BLAS(trsm_v2, TRIANGULAR_SYSTEM, c->first, m, c->a, m);
     case MATRIX_HOUSEHOLDER: return SOLVER(geqrf, m, n, c->a, m, c->first, c->work, c->elements, status);
     case MATRIX_REFLECTIONS:
         return SOLVER(orgqr, m, n, c->job->reflections, c->a, m, c->first, c->work, c->elements, status);
@@ -237,10 +240,10 @@ static bool run_with(const struct solver_handles *handles, const struct matrix_j
         ok = run_some(&call, solver_batches(job), place, err);
         done += call.count;
     }
-    return ok &&
-           (job->kind != MATRIX_CHOLESKY || driver_ok(rows_clear_lower(job->arrays->address, job->dtype,
-                                                                       job->rows, job->count, place->stream),
-                                                      "clear a triangle", err));
+    return ok && (job->kind != MATRIX_CHOLESKY ||
+                  driver_ok(rows_keep_triangle(job->arrays->address, job->dtype, job->rows, job->count,
+                                               job->lower, place->stream),
+                            "clear a triangle", err));
 }
 
 bool solver_run(struct solver *solver, const struct matrix_job *job, const struct solver_place *place,

@@ -16,9 +16,7 @@
     X(CreateParams)            \
     X(DestroyParams)           \
     X(XsyevBatched_bufferSize) \
-    X(XsyevBatched)            \
-    X(Xgesvdp_bufferSize)      \
-    X(Xgesvdp)
+    X(XsyevBatched)
 #define CUBLAS_FUNCTIONS(X) X(Create_v2) X(Destroy_v2) X(SetStream_v2) X(SetWorkspace_v2)
 
 /* These come in four dtypes, which differ only in what their pointers point to. */

@@ -27,10 +27,11 @@ __global__ void __launch_bounds__(THREADS) adjoin(Part *matrices, int parts, int
 
 /* An element has so many words. */
 __global__ void __launch_bounds__(THREADS)
-    clear_lower(uint32_t *matrices, uint32_t words, uint32_t n, int64_t count) {
+    keep_triangle(uint32_t *matrices, uint32_t words, uint32_t n, int64_t count, bool lower) {
     FOR_EACH_THREAD(i, count * n * n) {
         auto at = static_cast<uint32_t>(i % (n * n));
-        for (uint32_t word = 0; word < words && at % n > at / n; word++) matrices[i * words + word] = 0;
+        for (uint32_t word = 0; word < words && (lower ? at % n < at / n : at % n > at / n); word++)
+            matrices[i * words + word] = 0;
     }
 }
 
@@ -55,9 +56,10 @@ CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count
     return launched();
 }
 
-CUresult rows_clear_lower(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream) {
-    clear_lower<<<blocks_for(count * n * n), THREADS, 0, stream>>>(
+CUresult rows_keep_triangle(void *matrices, enum dtype dtype, int64_t n, int64_t count, bool lower,
+                            CUstream stream) {
+    keep_triangle<<<blocks_for(count * n * n), THREADS, 0, stream>>>(
         static_cast<uint32_t *>(matrices), static_cast<uint32_t>(dtype_size(dtype) / sizeof(uint32_t)),
-        static_cast<uint32_t>(n), count);
+        static_cast<uint32_t>(n), count, lower);
     return launched();
 }

@@ -135,7 +135,8 @@ CUresult rows_fetch(const struct place_job *job, CUstream stream);
 CUresult rows_deposit(const struct place_job *job, CUstream stream);
 CUresult rows_point_at(const struct pointer_tables *tables, CUstream stream);
 /* These two change square column-major matrices in place. */
-CUresult rows_clear_lower(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream);
+CUresult rows_keep_triangle(void *matrices, enum dtype dtype, int64_t n, int64_t count, bool lower,
+                            CUstream stream);
 CUresult rows_adjoint(void *matrices, enum dtype dtype, int64_t n, int64_t count, CUstream stream);
 
 #ifdef __cplusplus
