@@ -17,6 +17,7 @@ from trials import EMPTY, chosen, prepare, print_line, time_ours
 
 TOLERANCES = {"float32": 1e-4, "complex64": 1e-4, "float64": 1e-10, "complex128": 1e-10}
 SHORT_SECONDS, CALLS_IN_A_ROW = 0.005, 4
+LONG_SECONDS = 1  # of which one timing will do
 
 
 class Rival:
@@ -32,7 +33,9 @@ class Rival:
         def timed(calls):
             return seconds_of(lambda: ([action() for _ in range(calls)], self.finish())) / calls
 
-        calls = CALLS_IN_A_ROW if timed(1) < SHORT_SECONDS else 1
+        if (first := timed(1)) > LONG_SECONDS:
+            return first
+        calls = CALLS_IN_A_ROW if first < SHORT_SECONDS else 1
         return settled_median(lambda: timed(calls))
 
     def faults(self, row, ours, theirs):

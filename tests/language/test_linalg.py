@@ -77,6 +77,20 @@ def operands() -> dict[str, Any]:
     }
 
 
+def hard_matrices(n: int, dtype: str) -> dict[str, Any]:
+    x, info = noise((n, n), dtype) + noise((n, n), dtype).T, np.finfo(dtype)
+    grades = np.geomspace(1, info.eps**2, n, dtype=dtype)
+    return {
+        "zeros": x * 0,
+        "ones": x * 0 + 1,
+        "identity": np.eye(n, dtype=dtype),
+        "of rank 2": x[:, :2] @ x[:2],
+        "graded": x * grades * grades[:, None],
+        "huge": x * (info.max / (64 * n)),
+        "tiny": x * (info.tiny * 2**30),
+    }
+
+
 def adjoint(x: Any) -> Any:
     return x.conj().mT
 
@@ -144,8 +158,9 @@ r0, r1, r2, r3, r4, r5, r6 = all"""
         assert_near(doubled(u[..., :k]) * s[..., None, :] @ vh[..., :k, :], x, x.dtype)
         for values in s, alone:
             assert_near(values, wanted[3], x.dtype)
-        for columns in q, u, adjoint(vh):
-            assert_orthonormal(columns)
+        assert_orthonormal(q)
+        assert_orthonormal(u)
+        assert_orthonormal(adjoint(vh))
 
     def check_eigenvalues(self, x: Any) -> None:
         w, v, alone, gw, gv, general = self.results(
@@ -176,23 +191,12 @@ r0, r1, r2, r3, r4, r5, r6 = all"""
         self.each(lambda *kind: self.check_eigenvalues(noise(*kind)), itertools.product(SQUARE, DTYPES))
 
     def test_hard_matrices_are_decomposed(self) -> None:
-        def check(n: int, dtype: str) -> None:
-            x, info = noise((n, n), dtype), np.finfo(dtype)
-            x = x + x.T
-            low, grades = x[:, :2] @ x[:2], np.geomspace(1, info.eps**2, n, dtype=dtype)
-            extremes = [x * (info.max / (64 * n)), x * (info.tiny * 2**30)]
-            for hard in (
-                x * 0,
-                x * 0 + 1,
-                np.eye(n, dtype=dtype),
-                low,
-                x * grades * grades[:, None],
-                *extremes,
-            ):
-                self.check_oblong(hard, False)
-                self.check_eigenvalues(hard)
+        def check(kind: str, n: int, dtype: str) -> None:
+            x = hard_matrices(n, dtype)[kind]
+            self.check_oblong(x, False)
+            self.check_eigenvalues(x)
 
-        self.each(check, itertools.product([6, 32, 70], DTYPES[:2]))
+        self.each(check, itertools.product(hard_matrices(2, "float32"), [6, 32, 70], DTYPES[:2]))
 
     def test_results_are_numpys(self) -> None:
         def check(text: str) -> None:

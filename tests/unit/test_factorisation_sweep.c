@@ -15,7 +15,8 @@ static const struct size {
     int count, rows, columns;
     const char *dtype;
 } sizes[] = {{3, 5, 5, "float32"},   {2, 32, 32, "complex128"}, {8, 40, 35, "complex64"},
-             {1, 90, 70, "float64"}, {1, 66, 66, "complex64"},  {1, 600, 20, "float32"}};
+             {1, 90, 70, "float64"}, {1, 66, 66, "complex64"},  {1, 600, 20, "float32"},
+             {8, 700, 3, "float64"}};
 
 /* `x` and `flat` are of that size, and `flat` has rank 2. `p` is positive definite, unless the request's
  * weight is 0. Each form gives what must vanish. */

@@ -3,6 +3,8 @@
 #include "kernels/cuda/rows/rows.h"
 #include "proto/host.h"
 
+#include <math.h>
+
 /* The longest side at which a batched call is better even for one matrix, and the longest at which it is for
  * many. */
 enum { MOST_JACOBI = 32, MANY = 8 };
@@ -19,15 +21,24 @@ static const struct {
 enum { MOST_IN_ONE_CALL = 1 << 17, ALIGNMENT = 256 };
 #define ENOUGH_WORKSPACE (256 * MIB) /* for a batched call, which then takes fewer matrices at a time */
 
+enum { MOST_OBLONG = 64 };
+
+/* That of a square matrix which takes about as long. */
+static int side_of(const struct matrix_job *job) {
+    int side = (int)sqrt((double)job->rows * job->columns);
+    side = GREATER(side, GREATER(job->rows, job->columns) / MOST_OBLONG);
+    return job->kind == MATRIX_HOUSEHOLDER ? side : GREATER(side, job->rows);
+}
+
 bool solver_batches(const struct matrix_job *job) {
-    int side = GREATER(job->rows, job->columns);
+    int side = side_of(job);
     return !(job->arrays[1].is_shared && job->count > 1) &&
            side <= (job->count < MANY ? batched_sides[job->kind].alone : batched_sides[job->kind].among_many);
 }
 
 bool solver_is_brief(const struct matrix_job *job) {
-    return job->kind < MATRIX_REFLECTIONS &&
-           GREATER(job->rows, job->columns) <= batched_sides[job->kind].alone && solver_batches(job);
+    return job->kind < MATRIX_REFLECTIONS && side_of(job) <= batched_sides[job->kind].alone &&
+           solver_batches(job);
 }
 
 /* One call, with its arrays as any dtype's functions take them. */
@@ -131,7 +142,7 @@ size_t solver_workspace(struct solver *solver, const struct matrix_job *job) {
         solver_load(solver, &(struct error){0}) ? solver_take_handles(solver) : NULL;
     if (!handles) return ALIGNMENT;
     struct call single = call_of(handles, job), batched = single;
-    int side = GREATER(job->rows, job->columns);
+    int side = side_of(job);
     if (side > batched_sides[job->kind].alone) measure(&single, false, 0);
     if (side <= batched_sides[job->kind].among_many) measure(&batched, true, ENOUGH_WORKSPACE);
     solver_return_handles(solver, handles);
