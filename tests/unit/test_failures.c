@@ -3,8 +3,9 @@
 #include "tests/support/harness.h"
 #include "tests/support/testing.h"
 
-/* It parses, plans, stages a mask, multiplies, sorts and differentiates. */
-#define PROGRAM "y = x[x > s]; h = sort(y) @ [[1, 0], [0, 2]]; grad(sum(h * h), x)"
+/* It parses, plans, stages a mask, multiplies, sorts, differentiates and transforms. */
+#define PROGRAM "y = x[x > s]; h = sort(y) @ [[1, 0], [0, 2]]; grad(sum(h * h), x) * " ONE
+#define ONE "astype(irfft(rfft(ones([514])))[0], 'float16')"
 #define OPERANDS "x = stored float16 [3, 0, 2]; s = 1"
 #define GRADIENT "float16 [24, 0, 4]"
 
