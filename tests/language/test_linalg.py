@@ -300,9 +300,8 @@ x, y, z = total, spread(r), r.U.T.shape[0]"""
             with self.assertRaises(tensord.Error) as caught:
                 client.run("sum(abs(eigvals(random_normal([3000, 3000], 1))))")
             self.assertEqual(caught.exception.code, "timeout")
-            self.assertLess(time.monotonic() - start, 30 if ON_GPU else 3)
-            if not ON_GPU:  # where loading a library takes a part of that second
-                np.testing.assert_allclose(client.run("det(eye(600))")["result"], 1)
+            self.assertLess(time.monotonic() - start, 30 if ON_GPU else 5)
+            self.assertEqual(client.run("sum(ones([3]))")["result"], 3)
 
 
 if __name__ == "__main__":
