@@ -260,6 +260,9 @@ x, y = x, solve(shared, b[0])"""
         def check(nth: int) -> None:
             a, b = np.linalg.qr(noise((2 + nth % 11, 5, 5))).Q, noise((2 + nth % 11, 5, 2)) + nth
             rounds = 70 if nth % 8 == 0 else 2
+            if nth % 4 == 1:  # which a GPU launches meanwhile, from another thread
+                wide = noise((40, 50)) * nth
+                assert_near(self.results("svdvals(wide)", wide=wide)[0], np.linalg.svdvals(wide), float)
             if nth % 3:
                 x, y = self.results(program, a=a, b=b, rounds=rounds)
                 assert_near(x, np.linalg.matrix_power(a.mT, rounds) @ b, float, rounds)
