@@ -155,6 +155,11 @@ def linspace(
     return _converted(points, dtype, None, None)
 
 
+def _diagonal(k: int, rows: int, columns: int) -> int:
+    """All that lie outside the matrix are alike."""
+    return min(max(operator.index(k), -rows - 1), columns + 1)
+
+
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -165,7 +170,7 @@ def eye(
     device: Session | None = None,
 ) -> Array:
     rows, columns = extents([n_rows, n_rows if n_cols is None else n_cols])
-    form, operands = "arange($)[:, None] + $ == arange($)", [rows, operator.index(k), columns]
+    form, operands = "arange($)[:, None] + $ == arange($)", [rows, _diagonal(k, rows, columns), columns]
     diagonal = step(form, operands, _dtypes.bool, (rows, columns), space=workspace_of(device))
     return Array(cast(diagonal, _dtypes.checked(dtype)))
 
@@ -173,7 +178,7 @@ def eye(
 def _triangle(op: str, x: Value, k: int) -> Array:
     if x.ndim < 2:
         raise ValueError(f"{op}: an array of shape {x.shape} holds no matrix")
-    return Array(step(f"{op}($, $)", [x, operator.index(k)], x.dtype, x.shape))
+    return Array(step(f"{op}($, $)", [x, _diagonal(k, *x.shape[-2:])], x.dtype, x.shape))
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._errors import Error
 from ._devices import Workspace
-from ._graph import Value
+from ._graph import TUPLE, Value
 from ._request import run, upload
 
 # A chain of steps is computed when its length is between these, so that a loop's graph does not grow.
@@ -54,7 +54,7 @@ def _worth_keeping(steps: Sequence[Value], needed: Collection[Value], *, frugall
         if not outlasts and view.depth < _LEAST_CUT_DEPTH:
             wanted.remove(view)
             wanted.add(base)
-    return [step for step in steps if step in wanted]
+    return [step for step in steps if step in wanted and step.dtype != TUPLE]
 
 
 def _run_in_parts(

@@ -16,6 +16,7 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 MOST_AXES = 8
+TUPLE = np.dtype(object)  # marks a call with several results, of which only those can be kept
 # A value of up to this size travels with the requests, which costs less than storing and deleting it.
 SMALL_BYTES = 4096
 

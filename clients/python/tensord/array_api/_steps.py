@@ -9,7 +9,7 @@ from .._formats import as_array
 from . import _dtypes
 from ._devices import TEMPORARY, Workspace, workspace_of
 from ._evaluation import admit, compute, read, waiting_for
-from ._graph import DType, Handle, Shape, Value, constant
+from ._graph import TUPLE, DType, Handle, Shape, Value, constant
 
 
 def holes(items: Sequence[object]) -> str:
@@ -116,7 +116,7 @@ def at_once(form: str, operands: Sequence[Value | float], *types: tuple[DType, S
     if len(types) == 1:
         results = [step(form, operands, *types[0])]
     else:
-        call = step(form, operands, _dtypes.bool, ())
+        call = step(form, operands, TUPLE, ())
         results = [step(f"$[{n}]", [call], *each) for n, each in enumerate(types)]
     compute(*results)
     return results
