@@ -1,6 +1,7 @@
 """When tensord.array_api computes, what it keeps, and when it lets go."""
 
 import concurrent.futures
+import gc
 import json
 import os
 import sys
@@ -36,6 +37,7 @@ class Values(ClientTest):
     flags = ("--session-ttl", "1")
 
     def setUp(self):
+        gc.collect()  # or deleting an earlier test's arrays could count among this one's requests
         self.client = self.enterContext(tensord.Client(self.url))
         self.session = self.enterContext(self.client.session(ttl_seconds=0))
         self.x = xp.asarray(DATA, device=self.session)
