@@ -19,7 +19,7 @@ static struct slab slab_of(const struct onnx_tensor *tensor, int axis) {
 }
 
 void onnx_tensor_turn(struct onnx_tensor *tensor, int axis) {
-    if (axis >= tensor->type.shape.rank) return;
+    if (!tensor->stored_name || axis >= tensor->type.shape.rank) return;
     struct slab slab = slab_of(tensor, axis);
     tensor->is_turned = slab.rows > 1 && slab.columns > 1 && slab.bytes <= LARGEST_SLAB;
     tensor->turned_axis = axis;

@@ -8,6 +8,8 @@ import torch
 from exporting import exported
 from huggingface_hub import hf_hub_download
 from importing import Arrays, ImportingTest, by_onnxruntime
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.transformers.optimizer import optimize_model
 from transformers import AutoModelForCausalLM, AutoModelForImageClassification, DynamicCache
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -68,6 +70,19 @@ class Models(ImportingTest):
                 for run in (self.answers(inputs), by_onnxruntime(model, inputs))
             )
             self.assertGreater(ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs), 0.995)
+
+    def test_minilm_as_onnxruntime_fuses_it(self) -> None:
+        file = hf_hub_download(MINILM, "onnx/model.onnx")
+        model = optimize_model(file, "bert", num_heads=12, hidden_size=384, opt_level=0).model
+        self.assertIn("SkipLayerNormalization", [node.op_type for node in model.graph.node])
+        self.assert_agrees(model.SerializeToString(), texts(3, 9), texts(1, 70), within=1e-4)
+
+    def test_minilm_in_four_bits(self) -> None:
+        quantiser = MatMulNBitsQuantizer(hf_hub_download(MINILM, "onnx/model.onnx"), block_size=32)
+        quantiser.process()
+        model = quantiser.model.model
+        self.assertIn("MatMulNBits", [node.op_type for node in model.graph.node])
+        self.assert_agrees(model.SerializeToString(), texts(3, 9), texts(1, 70), within=1e-4)
 
     def test_resnet_50(self) -> None:
         network = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
