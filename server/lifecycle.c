@@ -42,7 +42,7 @@ static void reload_keys(struct service *service) {
 /* Left alone, glibc raises both limits with each large block that is freed. Every thread's heap would then
  * keep a free end as large as its busiest moment made it, which malloc_trim does not reach. */
 void lifecycle_bound_heaps(void) {
-    mallopt(M_TRIM_THRESHOLD, 512 * KIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB); /* with less, each image that is sent would fault its pages in anew */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
 }
 

@@ -151,10 +151,14 @@ static bool upload_payload(struct request *req) {
     const struct plan *plan = &x->evaluation.piece->plan;
     size_t inward = plan_region_start(plan, REGION_OUT, 1);
     struct tensor_type type = {DT_U8, *SHAPE((int64_t)payload_bytes(plan))};
-    char *payload = piece_charge(x, inward) ? piece_array(x, inward, 1) : NULL;
-    bool ok = payload && write_payload(x, payload) && stores_place_now(x, payload) &&
-              (x->job.block = request_create_tensor(req, &type)) &&
+    if (!request_charge(req, inward)) return execution_failed(x);
+    char *payload =
+        host_zalloc(1, inward); /* freed at once, so that this thread's next one finds it in cache */
+    bool ok = (payload || error_no_memory(&req->err)) && write_payload(x, payload) &&
+              stores_place_now(x, payload) && (x->job.block = request_create_tensor(req, &type)) &&
               tensor_write(x->job.block, 0, payload, inward, &req->err);
+    free(payload);
+    request_refund(req, inward);
     return ok ? enqueue(req) : execution_failed(x);
 }
 

@@ -98,10 +98,17 @@ bool request_check_gathering(struct request *req, size_t limit) {
            request_charge(req, (size_t)req->declared_length);
 }
 
+enum { LEAST_SHARE_SENT = 64 };
+#define LARGEST_FORESEEN_BODY (4 * MIB) /* the allocator moves larger ones without copying */
+
 bool request_gather(struct request *req, const char *bytes, size_t length, size_t limit) {
     if (req->body.length + length > limit || req->declared_length > (int64_t)limit)
         return refuse_length(req, limit);
     if (!request_charge(req, length)) return false;
+    /* Room for all that is declared saves copies, but only a client that has sent a fair part gets it. */
+    size_t come = req->body.length + length, declared = (size_t)GREATER(req->declared_length, 0);
+    if (come < declared && declared <= LESSER(come * LEAST_SHARE_SENT, LARGEST_FORESEEN_BODY))
+        text_reserve(&req->body, declared - req->body.length);
     text_append(&req->body, bytes, length);
     return !req->body.failed || error_no_memory(&req->err);
 }

@@ -193,30 +193,43 @@ def images(options: Namespace, report: Report) -> None:
             report.figure("  tensord over the lesser of 0.7 of that and delivery", share, "times", at_least=1)
 
 
-def chain_of_rotations(width: int, layers: int) -> bytes:
-    from onnx import TensorProto, helper, numpy_helper
+def length_field(number: int, length: int) -> bytes:
+    """How protobuf begins a field of so many bytes."""
+    groups = [length >> shift & 127 for shift in range(0, length.bit_length(), 7)]
+    return bytes([number << 3 | 2, *(group | 128 for group in groups[:-1]), groups[-1]])
+
+
+def chain_of_rotations(width: int, layers: int) -> list[bytes]:
+    """The parts of its file, in which all weights share one copy of their elements."""
+    from onnx import GraphProto, ModelProto, TensorProto, helper
 
     x, y = (helper.make_tensor_value_info(f"x{n}", TensorProto.FLOAT, [width]) for n in (0, layers))
     nodes = [helper.make_node("MatMul", [f"x{n}", f"w{n}"], [f"x{n + 1}"]) for n in range(layers)]
-    model = helper.make_model(helper.make_graph(nodes, "chain", [x], [y]))
-    weight = numpy_helper.from_array(np.roll(np.eye(width, dtype=np.float32), 1, axis=1))
+    graph = [helper.make_graph(nodes, "chain", [x], [y]).SerializeToString()]
+    rotation = np.roll(np.eye(width, dtype=np.float32), 1, axis=1)
+    elements = TensorProto(raw_data=rotation.tobytes()).SerializeToString()
     for n in range(layers):
-        weight.name = f"w{n}"
-        model.graph.initializer.append(weight)
-    return model.SerializeToString()
+        head = TensorProto(name=f"w{n}", dims=rotation.shape, data_type=TensorProto.FLOAT).SerializeToString()
+        graph += [
+            length_field(GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + len(elements)),
+            head,
+            elements,
+        ]
+    model = ModelProto(ir_version=10, opset_import=[helper.make_opsetid("", 21)]).SerializeToString()
+    return [model, length_field(ModelProto.GRAPH_FIELD_NUMBER, sum(map(len, graph))), *graph]
 
 
 def large_file(options: Namespace, report: Report) -> None:
     width, layers = 4096 // options.shrink, 30
-    file = chain_of_rotations(width, layers)
+    parts = chain_of_rotations(width, layers)
     with Daemon(options) as daemon:
         daemon.reset_peak_memory()
         before = daemon.memory()
-        seconds = seconds_of(lambda: daemon.request("PUT", f"{PROGRAMS}/chain", file))
+        seconds = seconds_of(lambda: daemon.request("PUT", f"{PROGRAMS}/chain", parts))
         growth = daemon.memory("VmHWM") - before
         reply = daemon.json("POST", f"{PROGRAMS}/chain/run", {"inputs": {"x0": list(range(width))}})
     np.testing.assert_array_equal(reply[f"x{layers}"]["data"], np.roll(range(width), layers))
-    report.figure(f"importing a model of {len(file) / 1e9:.2g} GB", seconds, "s")
+    report.figure(f"importing a model of {sum(map(len, parts)) / 1e9:.2g} GB", seconds, "s")
     report.figure("  the growth of host memory", growth, "MiB", at_most=512 if options.on_gpu else None)
 
 
@@ -224,7 +237,7 @@ def run(options: Namespace, report: Report) -> None:
     if not all(map(importlib.util.find_spec, ("onnx", "torch", "transformers"))):
         print("Skipped: it needs onnx, PyTorch and transformers.")
         return
-    for row in images, texts, one_text, first_answer, large_file:
+    for row in texts, one_text, first_answer, images, large_file:
         try:
             if re.search(options.rows, row.__name__):
                 row(options, report)
