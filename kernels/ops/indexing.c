@@ -1,9 +1,20 @@
 #include "kernels/trace/trace.h"
 
+/* The position that one constant index names, if that is the same for all requests and in range; or -1. */
+static int64_t fixed_position(struct trace *t, struct value index, struct extent along) {
+    const struct node *node = index.kind == VALUE_TENSOR ? index.node : NULL;
+    if (!node || node->is.kind != NODE_CONSTANT || node->is.shape.rank || node->is.dtype != DT_I64) return -1;
+    int64_t at = (int64_t)number_load(DT_I64, &node->is.bits).whole;
+    if (at < 0) return along.length || at < -along.capacity ? -1 : at + along.capacity;
+    return scalar_decide(t, value_from_int(t, at), F_LESS, extent_length(t, along)) ? at : -1;
+}
+
 static struct value build_take(struct trace *t, const struct value *args) {
     struct value x = value_as_tensor(t, args[0]);
     if (args[2].kind == VALUE_NONE) x = lengths_flatten(t, x);
     int axis = args[2].kind == VALUE_NONE ? 0 : trace_axis(t, arg_int(args[2]), x.node->is.shape.rank);
+    int64_t at = fixed_position(t, args[1], value_extents(t, x).axis[axis]);
+    if (at >= 0) return trace_slice_at(t, x, axis, at);
     struct value indices = trace_indices_into(t, args[1], x, axis);
     struct extents taken = trace_taken(t, x, indices, axis);
     return value_with(t, value_of(trace_take(x.node, indices.node, axis)), &taken);

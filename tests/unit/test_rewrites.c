@@ -61,6 +61,7 @@ struct plan_case {
 
 static const struct plan_case cases[] = {
     {"tanh(x[::2, ::-1].T * w[:, None] + 1)", ROWS, "kernel"},
+    {"take(x, full([], 1, 'int64'), 1) + take(x, full([], -2, 'int64'), 1)", ROWS, "kernel"},
     {"softmax(x * w)", ROWS, "kernel"},
     {"layer_norm(x, w, w)", ROWS, "kernel"},
     {"x - mean(x, axis=0)", ROWS, "kernel kernel"},

@@ -213,6 +213,7 @@ const struct varying_form varying_forms[] = {
 
     {"pad($x, [1, 2], value=0.5)"},
     {"pad($x, [[0, k], [$y.shape[0], 1]], value=0.5)"},
+    {"take($x, full([], $k, 'int64'), $a)"},
     {"pad($x, 1, 'reflect')", true},
     {"conv(" IMAGE ", w[None, None], stride=2, padding=[[1, 2]])[0, 0]"},
     {"conv($x[:, None], w[:, None], w[:, 0], dilation=2, padding=3)"},
