@@ -132,6 +132,7 @@ class Values(ClientTest):
         for n in range(12):
             total += xp.asarray(DATA + n, device=self.session)
         np.testing.assert_allclose(total, 12 * DATA + 66)
+        self.assert_same(np.asarray(xp.tile(self.x, (3, 1))), np.tile(DATA, (3, 1)))
         too_large = self.x[:20, None, :] - self.x
         self.assertAlmostEqual(float(xp.max(too_large)), (DATA[:20].max(axis=0) - DATA.min(axis=0)).max())
 

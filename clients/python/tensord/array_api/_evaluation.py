@@ -85,6 +85,8 @@ def _compute(targets: Collection[Value], fetched: Value | None = None) -> NDArra
         lacks_room = error.code == "out_of_memory"
         if not _remedy(next(iter(targets)).space, error) and not (has_followers and error.code in _FAULTS):
             raise
+    if lacks_room and fetched and not fetched.is_view:
+        fetched = None  # a download needs no second copy on the device, as a reply does
     return _run_in_parts(waiting_for(targets), targets, fetched, frugally=lacks_room)
 
 

@@ -38,11 +38,25 @@ def _kind(x: Any) -> DType | type:
     return int if isinstance(x, int) else float if isinstance(x, float) else complex
 
 
+def _compared_across_signs(name: str, x1: Any, x2: Any) -> Value:
+    """No dtype holds both uint64 and negative numbers, but a negative one is less than any other."""
+    signs_differ = elementwise("logical_or", elementwise("less", x1, 0), elementwise("less", x2, 0))
+    by_sign = elementwise(name, elementwise("sign", x1), elementwise("sign", x2))
+    by_size = elementwise(name, cast(x1, _dtypes.uint64), cast(x2, _dtypes.uint64))
+    return step("where($, $, $)", [signs_differ, by_sign, by_size], _dtypes.bool, by_size.shape)
+
+
 def elementwise(name: str, *operands: Any) -> Value:
     given = [x if is_scalar(x) else value_of(x) for x in operands]
     form, taken, dtype = _signature(name, *map(_kind, given))
     if name == "pow" and is_scalar(given[1]) and given[1] == 2:
         return elementwise("square", cast(given[0], dtype))
+    if (
+        name in _COMPARISONS
+        and {np.dtype(_kind(x)).kind for x in given} == {"i", "u"}
+        and taken[0].kind == "f"
+    ):
+        return _compared_across_signs(name, *given)
     compares_integers = name in _COMPARISONS and taken[0].kind in "iu" and not all(map(is_scalar, given))
     values = [
         x if compares_integers and type(x) is int else cast(x, wanted)  # untyped, it may lie beyond the dtype

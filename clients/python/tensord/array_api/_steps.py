@@ -47,6 +47,8 @@ def cast(x: object, dtype: DType) -> Value:
 
 
 def promoted(*operands: Any) -> list[Value]:
+    if not operands:
+        raise ValueError("at least one array is needed")
     given = [x if is_scalar(x) else value_of(x) for x in operands]
     dtype = _dtypes.checked(np.result_type(*(x.dtype if isinstance(x, Value) else x for x in given)))
     return [cast(x, dtype) for x in given]
