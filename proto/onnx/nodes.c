@@ -117,10 +117,15 @@ static struct binding constant_of(struct translation *t, const struct onnx_node 
 }
 
 /* The first op to read a weight decides how it lies. */
-static void lay_out(struct translation *t, const struct onnx_row *row, const char *parameter,
-                    struct onnx_tensor *weight) {
+static void lay_out(struct translation *t, const struct onnx_row *row, const struct onnx_node *node,
+                    const char *parameter, struct onnx_tensor *weight) {
     const char *note = onnx_row_note(&t->attempt, row, spell(t, "last axis of %s", parameter));
-    if (note && !weight->is_wanted) onnx_tensor_turn(weight, (int)strtol(note, NULL, 10));
+    if (!note && !weight->elements && (weight->stored_dtype == DT_F16 || weight->stored_dtype == DT_BF16))
+        note = onnx_row_note(&t->attempt, row, spell(t, "last axis of half %s", parameter));
+    if (!note || weight->is_wanted) return;
+    const struct onnx_attribute *unless =
+        strchr(note, ' ') ? node_attribute(t, node, strrchr(note, ' ') + 1, ONNX_INT) : NULL;
+    if (!unless || !unless->i) onnx_tensor_turn(weight, (int)strtol(note, NULL, 10));
 }
 
 /* Returns how many parameters they take. */
@@ -141,7 +146,7 @@ static int pass_inputs(struct translation *t, const struct onnx_row *row, const 
         struct binding input = scope_find(t, node->inputs.items[i]);
         if (!*node->inputs.items[i] && !parameter->fallback)
             refuse_broken(t, "%s is missing", parameter->name);
-        if (input.constant) lay_out(t, row, parameter->name, input.constant);
+        if (input.constant) lay_out(t, row, node, parameter->name, input.constant);
         args[i] = is_among(parameter->name, settings, COUNT(settings)) ? spell_setting(t, input)
                                                                        : spell_binding(t, input);
         chosen(t, row, parameter->name, args[i]);

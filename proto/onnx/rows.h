@@ -5,8 +5,10 @@
  * names in lower case are helpers. Three parameters are special: `inputs` takes all inputs as a list,
  * `stream` numbers the node, and `outputs` says how many are wanted from an op that returns a list of them.
  *
- * Comments above it may say more of a parameter. `# mode: a | b` or `# sink: None` lists the values that are
- * supported. `# last axis of w: 1` says how a weight is read fastest, so that it is stored that way. */
+ * Comments above it may say more of a parameter:
+ *     # mode: a | b                           the values that are supported, which may be just None
+ *     # last axis of w: 1                     how a weight is read fastest, so that it is stored that way
+ *     # last axis of half b: -2 unless flag   the same for a large weight of 16-bit floats alone */
 #pragma once
 
 #include "proto/attempt.h"

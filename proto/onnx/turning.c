@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define LARGEST_SLAB (64 * MIB)
+#define LARGEST_SLAB (128 * MIB)
 #define SMALL_SLABS_AT_ONCE MIB
 enum { BAND = 64 }; /* rows whose cache lines are all used before the next */
 
@@ -19,7 +19,8 @@ static struct slab slab_of(const struct onnx_tensor *tensor, int axis) {
 }
 
 void onnx_tensor_turn(struct onnx_tensor *tensor, int axis) {
-    if (!tensor->stored_name || axis >= tensor->type.shape.rank) return;
+    if (axis < 0) axis += (int)tensor->type.shape.rank;
+    if (!tensor->stored_name || axis < 0 || axis >= tensor->type.shape.rank) return;
     struct slab slab = slab_of(tensor, axis);
     tensor->is_turned = slab.rows > 1 && slab.columns > 1 && slab.bytes <= LARGEST_SLAB;
     tensor->turned_axis = axis;

@@ -127,6 +127,18 @@ class Graphs(ImportingTest):
             self.assert_agrees(model.SerializeToString(), {"x": f(1, 40, 5, 5)}, query=query, within=within)
             self.assertEqual(self.fetch("/v1/sessions/s/tensors")["m.w"]["shape"], [filters, 3, 2, 40])
 
+    def test_so_are_those_of_products_in_half_precision(self) -> None:
+        graph = """g (float[2, 40] x) => (float[3, 2, 30] y) {
+            p = Gemm(x, a)  q = Gemm<transB = 1>(p, b)  y = MatMul(q, c) }"""
+        model = onnx.load_from_string(parsed(graph))
+        weights = {"a": f(40, 50) / 6, "b": f(60, 50) / 7, "c": f(3, 60, 30) / 8}
+        model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
+        self.assert_agrees(model.SerializeToString(), {"x": f(2, 40)}, query="?as=float16", within=0.01)
+        stored = self.fetch("/v1/sessions/s/tensors")
+        self.assertEqual(
+            [stored[f"m.{name}"]["shape"] for name in weights], [[50, 40], [60, 50], [3, 30, 60]]
+        )
+
     def test_a_long_model_may_have_more_operations(self) -> None:
         steps = "".join(f"x{i + 1} = Slice(x{i}, zero, end, zero) " for i in range(5000))
         start = "g (float[2] x0) => (float[2] x5000) <int64[1] zero = {0}, int64[1] end = {9}>"
