@@ -1,9 +1,7 @@
 /* A node becomes a call of its op's row. */
-#include "proto/number.h"
 #include "proto/onnx/translation.h"
 #include "proto/onnx/turning.h"
 
-#include <math.h>
 #include <string.h>
 
 /* Inputs that definitions read as numbers, and attributes that hold a data type. */
@@ -11,18 +9,6 @@ static const char *const settings[] = {"shape", "axes", "axis",   "starts", "end
                                        "split", "roi",  "scales", "sizes",  "repeats", "k",     "depth"};
 static const char *const data_types[] = {
     "to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision"};
-
-/* What exporters compute shapes with, besides Shape and Size. */
-static const char *const shape_ops[] = {
-    "Gather",   "Slice",      "Concat", "Squeeze", "Unsqueeze", "Reshape", "Identity", "Cast",
-    "CastLike", "Add",        "Sub",    "Mul",     "Div",       "Mod",     "Neg",      "Pow",
-    "Sqrt",     "Reciprocal", "Floor",  "Ceil",    "Round",     "Min",     "Max",      "ReduceProd"};
-
-static bool is_among(const char *name, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(name, names[i])) return true;
-    return false;
-}
 
 /* Follows references to the calls of the functions that it is in. NULL if they leave it out. */
 static const struct onnx_attribute *resolved(const struct frame *frame,
@@ -176,33 +162,6 @@ static const char *implied_argument(struct translation *t, const struct onnx_par
     return is_converted ? spell(t, "\"%s\"", dtype_name(t->as)) : NULL;
 }
 
-/* Large floats are not, but stand for infinity in a mask, and must be clamped. */
-static bool may_be_extents(const struct onnx_tensor *constant) {
-    if (!constant || shape_count(&constant->type.shape) > MAX_RANK) return false;
-    enum dtype dtype = constant->type.dtype;
-    for (size_t at = 0; dtype_is_float(dtype) && at < tensor_type_bytes(&constant->type);
-         at += dtype_size(dtype))
-        if (fabs(number_load(dtype, (const char *)constant->elements + at).real) > LARGEST_HALF) return false;
-    return true;
-}
-
-/* Half precision would round an extent, so `as` spares the arithmetic on shapes until something else reads
- * it. */
-static struct binding shape_result(struct translation *t, const struct onnx_node *node) {
-    struct binding result = {.is_from_shapes = t->as != DT_NONE}, other = {0};
-    if (!strcmp(node->op, "Shape") || !strcmp(node->op, "Size")) return result;
-    if (t->as == DT_NONE || !is_among(node->op, shape_ops, COUNT(shape_ops))) return other;
-    for (int i = 0; i < node->inputs.count; i++) {
-        struct binding input = scope_find(t, node->inputs.items[i]);
-        if (!input.is_from_shapes && !may_be_extents(input.constant)) return other;
-        result.has_own_floats |=
-            input.constant ? dtype_is_float(input.constant->type.dtype) : input.has_own_floats;
-    }
-    const struct onnx_attribute *to = node_attribute(t, node, "to", ONNX_INT);
-    if (to) result.has_own_floats = dtype_is_float(spell_dtype(t, to->i));
-    return result;
-}
-
 static void call_row(struct translation *t, struct onnx_row *row, const struct onnx_node *node) {
     int outputs = node->outputs.count, has_many = onnx_row_parameter(row, "outputs") >= 0;
     while (outputs > 1 && !*node->outputs.items[outputs - 1] && onnx_row_parameter(row, "split") < 0)
@@ -210,11 +169,13 @@ static void call_row(struct translation *t, struct onnx_row *row, const struct o
     if (!outputs || (outputs > 1 && !has_many)) refuse_broken(t, "it cannot have %d outputs", outputs);
     const char **args = TRANSLATION_ARRAY(t, row->parameters.count, const char *),
                **targets = TRANSLATION_ARRAY(t, outputs, const char *);
-    struct binding result = shape_result(t, node);
-    t->computes_shape = result.is_from_shapes;
+    struct binding result = precision_of_result(t, node);
+    t->keeps_precision = result.is_from_shapes || result.is_from_squares;
     int count = pass_inputs(t, row, node, args);
+    if (result.is_from_squares && !strcmp(node->op, "Pow"))
+        args[0] = spell(t, "%s(%s)", spell_helper(t, "wide"), args[0]);
     pass_attributes(t, row, node, args);
-    t->computes_shape = false;
+    t->keeps_precision = false;
     for (int i = count; i < row->parameters.count; i++) {
         const struct onnx_parameter *parameter = &row->parameters.items[i];
         const char *arg = args[i] ? args[i] : implied_argument(t, parameter, outputs);

@@ -89,7 +89,7 @@ const char *spell_items(struct translation *t, const char *const *items, int cou
 }
 
 static enum dtype converted(const struct translation *t, enum dtype dtype) {
-    return t->as != DT_NONE && !t->computes_shape && dtype_is_float(dtype) ? t->as : dtype;
+    return t->as != DT_NONE && !t->keeps_precision && dtype_is_float(dtype) ? t->as : dtype;
 }
 
 enum dtype spell_dtype(struct translation *t, int64_t data_type) {
@@ -130,7 +130,7 @@ static const char *spell_shape(struct translation *t, const struct shape *shape)
 /* The host knows what the text holds, so only that can go into a shape without a stop. */
 const char *spell_binding(struct translation *t, struct binding binding) {
     struct onnx_tensor *tensor = binding.constant;
-    if (binding.has_own_floats && !t->computes_shape)
+    if (binding.has_own_floats && !t->keeps_precision)
         return spell(t, "%s(%s, \"%s\")", spell_helper(t, "floats_as"), binding.spelling, dtype_name(t->as));
     if (!tensor) return binding.spelling;
     const struct shape *shape = &tensor->type.shape;
@@ -138,7 +138,7 @@ const char *spell_binding(struct translation *t, struct binding binding) {
     int64_t count = shape_count(shape);
     if (!count) return spell(t, "zeros(%s, \"%s\")", spell_shape(t, shape), dtype_name(dtype));
     bool is_data = binding.is_weight && count > 1 && dtype != DT_I64 && dtype != DT_I32;
-    if (tensor->stored_name && (count > MOST_WRITTEN || (is_data && !t->computes_shape))) {
+    if (tensor->stored_name && (count > MOST_WRITTEN || (is_data && !t->keeps_precision))) {
         tensor->is_wanted = true;
         const char *name = spell_name(t, tensor->stored_name);
         return tensor->is_turned

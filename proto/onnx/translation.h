@@ -5,6 +5,8 @@
 #include "proto/onnx/rows.h"
 #include "proto/table.h"
 
+#include <string.h>
+
 #define LARGEST_HALF 65504.0
 
 /* What a name in the file stands for. */
@@ -13,6 +15,7 @@ struct binding {
     struct onnx_tensor *constant; /* or this */
     bool is_weight;               /* an initializer */
     bool is_from_shapes;          /* computed from extents and constants alone */
+    bool is_from_squares;         /* computed from squares and constants alone */
     bool has_own_floats;          /* it may hold floats, which `as` has then left alone */
     const struct frame *frame;    /* from which it is seen */
 };
@@ -50,7 +53,7 @@ struct translation {
     VECTOR(struct shadowed) shadowed;
     const struct frame *frame;
     int depth, indent, nodes;
-    bool computes_shape; /* the node that is being written does, and so keeps the precision of its floats */
+    bool keeps_precision; /* the node that is being written does, whatever `as` says */
     struct text body;
 };
 
@@ -58,6 +61,12 @@ struct translation {
     ((type *)attempt_array(&(t)->attempt, (size_t)(count), sizeof(type)))
 #define refuse_broken(t, ...) attempt_fail(&(t)->attempt, ERR_INVALID_REQUEST, __VA_ARGS__)
 #define refuse_lacking(t, ...) attempt_fail(&(t)->attempt, ERR_UNSUPPORTED, __VA_ARGS__)
+
+static inline bool is_among(const char *name, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(name, names[i])) return true;
+    return false;
+}
 
 /* scopes.c */
 struct name *scope_name(struct translation *t, const char *text);
@@ -80,6 +89,9 @@ const char *spell_value(struct translation *t, const char *name);         /* Non
 const char *spell_helper(struct translation *t, const char *name);
 enum dtype spell_dtype(struct translation *t, int64_t data_type); /* after `as` */
 void write_line(struct translation *t, const char *format, ...) PRINTF_LIKE(2);
+
+/* precision.c */
+struct binding precision_of_result(struct translation *t, const struct onnx_node *node);
 
 /* nodes.c */
 const struct onnx_attribute *node_attribute(struct translation *t, const struct onnx_node *node,

@@ -155,6 +155,14 @@ class Graphs(ImportingTest):
         self.assert_agrees(parsed(SHAPES), {"x": f(1, 3001, 8)}, query="?as=bfloat16", within=0.01)
         self.assertEqual(self.explained({"x": f(1, 10, 8)})["notes"], [])
 
+    def test_conversion_spares_the_squares_of_a_norm(self) -> None:
+        graph = """g (float[2, 8] x) => (float[2, 8] y)
+            <float two = {2}, float tiny = {1e-12}, int64[1] last = {-1}> {
+            squares = Pow(x, two)  mean = ReduceMean(squares, last)  above = Add(mean, tiny)
+            root = Sqrt(above)  y = Div(x, root) }"""
+        x = f(2, 8) * np.array([[5000], [0]], np.float32)
+        self.assert_agrees(parsed(graph), {"x": x}, query="?as=float16", within=2e-3)
+
     def test_loop(self) -> None:
         ends = [(0, 9), (5, 1e9), (1000, 30), (100, 1e9)]
         runs = [
