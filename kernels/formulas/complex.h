@@ -75,6 +75,12 @@ SHARED Z R(complex_reciprocal)(Z z) {
     return R(complex_quotient)(R(complex_of)(1, 0), z);
 }
 
+/* Where one part is lost beside the other, hypot's error could take the greatest number to infinity. */
+SHARED T R(complex_abs)(Z z) {
+    T x = R(fabs)(RE(z)), y = R(fabs)(IM(z)), size = R(hypot)(x, y);
+    return y < x / ONE_IS_LOST ? x : x < y / ONE_IS_LOST ? y : size;
+}
+
 SHARED Z R(complex_sign)(Z z) {
     T x = RE(z), y = IM(z);
     if ((x == 0) & (y == 0)) return R(complex_of)(0, 0);

@@ -167,7 +167,7 @@ X(POW, COMPLEX, 24, R(complex_power)(a, b)) \
 X(EQUAL, BOOL, 1, a == b) \
 X(NOT_EQUAL, BOOL, 1, !(a == b)) \
 X(WHERE, COMPLEX, 1, a ? b : c) \
-X(ABS, PART, 4, R(hypot)(RE(a), IM(a))) \
+X(ABS, PART, 4, R(complex_abs)(a)) \
 X(NEGATIVE, COMPLEX, 1, -a) \
 X(SIGN, COMPLEX, 6, R(complex_sign)(a)) \
 X(SQUARE, COMPLEX, 1, R(complex_product)(a, a)) \
