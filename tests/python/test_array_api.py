@@ -29,7 +29,8 @@ b + b; b * 2; ~b; b ^ True; b @ b; t * np.float64(2); np.arange(7) - v; v[:2] + 
 z / z[0]; xp.sqrt(k); xp.floor(k); xp.round(m); xp.sign(z); xp.real(z); xp.imag(z); xp.conj(z)
 xp.logical_and(k, 2); xp.copysign(1.0, t); xp.maximum(k, 2); xp.clip(px, -5, 100); xp.clip(k, 0.5, 2)
 xp.clip(t, max=0); xp.isnan(k)
-xp.where(b, 0, 0.5); v // 0.3; xp.asarray([[0], [2**63]], dtype=xp.uint64) > xp.asarray([-1, 0, 2**63 - 1]); xp.where(b, px, 3); xp.where(m > 0, 1.0, k); xp.astype(m, xp.int8)
+xp.where(b, 0, 0.5); v // 0.3; xp.asarray([[0], [2**63]], dtype=xp.uint64) > xp.asarray([-1, 0, 2**63 - 1])
+xp.where(b, px, 3); xp.where(m > 0, 1.0, k); xp.astype(m, xp.int8)
 xp.astype(z, xp.bool); xp.asarray([v, v])
 
 xp.zeros((2, 3)); xp.ones(2, dtype=xp.int8); xp.full((2,), True); xp.full(3, 2j); xp.full_like(px, 7)

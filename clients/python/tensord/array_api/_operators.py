@@ -51,11 +51,8 @@ def elementwise(name: str, *operands: Any) -> Value:
     form, taken, dtype = _signature(name, *map(_kind, given))
     if name == "pow" and is_scalar(given[1]) and given[1] == 2:
         return elementwise("square", cast(given[0], dtype))
-    if (
-        name in _COMPARISONS
-        and {np.dtype(_kind(x)).kind for x in given} == {"i", "u"}
-        and taken[0].kind == "f"
-    ):
+    kinds = {x.dtype.kind for x in given if isinstance(x, Value)}
+    if name in _COMPARISONS and kinds == {"i", "u"} and taken[0].kind == "f":
         return _compared_across_signs(name, *given)
     compares_integers = name in _COMPARISONS and taken[0].kind in "iu" and not all(map(is_scalar, given))
     values = [
