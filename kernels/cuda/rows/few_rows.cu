@@ -20,7 +20,6 @@ constexpr int OLDEST_ARCHITECTURE = 90;
 /* What a block takes, in tiles, and how many chunks a warp asks for at once: as many as its registers hold.
  */
 template <int DOWN, int ACROSS> struct Block {
-    static constexpr int TILES_DOWN = DOWN, TILES_ACROSS = ACROSS;
     static constexpr int ROWS = DOWN * TILE_ROWS, COLUMNS = ACROSS * TILE_COLUMNS;
     static constexpr int CHUNKS = DOWN > 2 || ACROSS > 1 ? 4 : 8, STRETCH = CHUNKS * CHUNK;
     static constexpr int PITCH =
@@ -63,9 +62,10 @@ DEVICE float activated(const few_rows_matrix &matrix, float x) {
 }
 #endif
 
-template <class T, class B>
+template <class T, int DOWN, int ACROSS>
 __global__ void __launch_bounds__(MOST_WARPS *WARP) multiply(const __grid_constant__ few_rows_job job) {
 #if __CUDA_ARCH__ >= 900
+    using B = Block<DOWN, ACROSS>;
     extern __shared__ float shared[];
     auto *parts = reinterpret_cast<float(*)[B::ROWS][B::PITCH]>(shared);
     admit_next_kernel();
@@ -83,11 +83,11 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP) multiply(const __grid_consta
     auto row_at = [&](int n) {
         return static_cast<const T *>(job.x) + min(first_row + n, job.rows - 1) * job.x_stride;
     };
-    uint4 w[B::CHUNKS][2 * B::TILES_ACROSS];
+    uint4 w[B::CHUNKS][2 * ACROSS];
     auto load_matrix = [&](int start) {
         UNROLL for (int i = 0; i < B::CHUNKS; i++) {
             int at = start + i * CHUNK + quarter * VECTOR;
-            UNROLL for (int half = 0; half < 2 * B::TILES_ACROSS; half++) w[i][half] =
+            UNROLL for (int half = 0; half < 2 * ACROSS; half++) w[i][half] =
                 at < job.depth ? load_once(column_at(half * TILE_COLUMNS / 2 + line) + at) : uint4{};
         }
     };
@@ -97,26 +97,26 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP) multiply(const __grid_consta
     const int column = first_column + threadIdx.x % B::COLUMNS;
     const T bias = matrix.bias && column < matrix.columns ? static_cast<const T *>(matrix.bias)[column] : T{};
 
-    float sums[B::TILES_DOWN][B::TILES_ACROSS][4] = {};
+    float sums[DOWN][ACROSS][4] = {};
     for (;; load_matrix(start)) {
-        uint4 x[B::CHUNKS][B::TILES_DOWN];
+        uint4 x[B::CHUNKS][DOWN];
         UNROLL for (int i = 0; i < B::CHUNKS; i++) {
             int at = start + i * CHUNK + quarter * VECTOR;
-            UNROLL for (int t = 0; t < B::TILES_DOWN; t++) x[i][t] =
+            UNROLL for (int t = 0; t < DOWN; t++) x[i][t] =
                 at < job.depth ? *reinterpret_cast<const uint4 *>(row_at(t * TILE_ROWS + line) + at)
                                : uint4{};
         }
         UNROLL for (int i = 0; i < B::CHUNKS; i++) {
-            UNROLL for (int t = 0; t < B::TILES_DOWN; t++) {
-                UNROLL for (int u = 0; u < B::TILES_ACROSS; u++)
+            UNROLL for (int t = 0; t < DOWN; t++) {
+                UNROLL for (int u = 0; u < ACROSS; u++)
                     add_chunk<T>(sums[t][u], w[i][2 * u], w[i][2 * u + 1], x[i][t]);
             }
         }
         if ((start += warps * B::STRETCH) >= job.depth) break;
     }
 
-    UNROLL for (int t = 0; t < B::TILES_DOWN; t++) {
-        UNROLL for (int i = 0; i < 4 * B::TILES_ACROSS; i++)
+    UNROLL for (int t = 0; t < DOWN; t++) {
+        UNROLL for (int i = 0; i < 4 * ACROSS; i++)
             parts[warp][t * TILE_ROWS + 2 * quarter + i % 2][line + i / 2 * TILE_COLUMNS / 2] =
                 sums[t][i / 4][i % 4];
     }
@@ -138,14 +138,15 @@ unsigned blocks_across(const few_rows_job &job, int columns) {
 }
 
 /* Few blocks need many warps to keep memory busy. */
-template <class B> CUresult launch(const few_rows_job &job, CUstream stream) {
+template <int DOWN, int ACROSS> CUresult launch(const few_rows_job &job, CUstream stream) {
+    using B = Block<DOWN, ACROSS>;
     constexpr size_t WARP_BYTES = sizeof(float) * B::ROWS * B::PITCH;
     constexpr int FITTING_WARPS = LESSER(MOST_SHARED_BYTES / WARP_BYTES, MOST_WARPS);
     unsigned blocks = blocks_across(job, B::COLUMNS);
     bool are_many = blocks > 2U * job.processors && job.depth < LONG_DEPTH;
     int warps = LESSER(CEIL_DIV(job.depth, B::STRETCH), are_many ? MOST_WARPS / 4 : FITTING_WARPS);
     return launch_in_turn(
-        job.dtype == DT_F16 ? multiply<__half, B> : multiply<__nv_bfloat16, B>,
+        job.dtype == DT_F16 ? multiply<__half, DOWN, ACROSS> : multiply<__nv_bfloat16, DOWN, ACROSS>,
         {dim3(blocks, CEIL_DIV(job.rows, B::ROWS)), dim3(warps * WARP), warps * WARP_BYTES, stream},
         job.overlaps, job);
 }
@@ -160,14 +161,14 @@ bool suits_blocks_of(const few_rows_job &job, int rows) {
 } // namespace
 
 CUresult load_few_rows() {
-    return load_module_of(reinterpret_cast<const void *>(multiply<__half, rows::Block<1, 1>>));
+    return load_module_of(reinterpret_cast<const void *>(multiply<__half, 1, 1>));
 }
 
 } // namespace rows
 
 bool few_rows_can_run(void) {
     cudaFuncAttributes compiled;
-    static const bool can = !cudaFuncGetAttributes(&compiled, rows::multiply<__half, rows::Block<1, 1>>) &&
+    static const bool can = !cudaFuncGetAttributes(&compiled, rows::multiply<__half, 1, 1>) &&
                             compiled.ptxVersion >= rows::OLDEST_ARCHITECTURE;
     return can;
 }
@@ -176,8 +177,7 @@ CUresult few_rows_multiply(const few_rows_job *job, CUstream stream) {
     using namespace rows;
     /* Wide blocks read x half as often. */
     bool is_wide = blocks_across(*job, TILE_COLUMNS) > static_cast<unsigned>(job->processors);
-    if (suits_blocks_of(*job, TILE_ROWS)) return launch<Block<1, 1>>(*job, stream);
-    if (suits_blocks_of(*job, 2 * TILE_ROWS))
-        return (is_wide ? launch<Block<2, 2>> : launch<Block<2, 1>>)(*job, stream);
-    return (is_wide ? launch<Block<4, 2>> : launch<Block<4, 1>>)(*job, stream);
+    if (suits_blocks_of(*job, TILE_ROWS)) return launch<1, 1>(*job, stream);
+    if (suits_blocks_of(*job, 2 * TILE_ROWS)) return (is_wide ? launch<2, 2> : launch<2, 1>)(*job, stream);
+    return (is_wide ? launch<4, 2> : launch<4, 1>)(*job, stream);
 }
