@@ -41,7 +41,7 @@ def _kind(x: Any) -> DType | type:
 def _compared_across_signs(name: str, x1: Any, x2: Any) -> Value:
     """No dtype holds both uint64 and negative numbers, but a negative one is less than any other."""
     signs_differ = elementwise("logical_or", elementwise("less", x1, 0), elementwise("less", x2, 0))
-    by_sign = elementwise(name, elementwise("sign", x1), elementwise("sign", x2))
+    by_sign = elementwise(name, *(cast(elementwise("sign", x), _dtypes.int8) for x in (x1, x2)))
     by_size = elementwise(name, cast(x1, _dtypes.uint64), cast(x2, _dtypes.uint64))
     return step("where($, $, $)", [signs_differ, by_sign, by_size], _dtypes.bool, by_size.shape)
 
