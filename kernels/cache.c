@@ -12,10 +12,7 @@ void cached_release(struct cached *item) {
     item->destroy(item);
 }
 
-static struct cached *find_locked(struct cache *cache, const struct text *key) {
-    struct table_entry *entry = table_find(&cache->table, key->data, key->length);
-    if (!entry) return NULL;
-    struct cached *item = CONTAINER_OF(entry, struct cached, entry);
+static struct cached *use_locked(struct cache *cache, struct cached *item) {
     item->references++;
     if (item->next) {
         DL_DELETE(cache->by_age, item);
@@ -24,8 +21,22 @@ static struct cached *find_locked(struct cache *cache, const struct text *key) {
     return item;
 }
 
+static struct cached *find_locked(struct cache *cache, const struct text *key, unsigned hash) {
+    struct table_entry *entry = table_find_hashed(&cache->table, key->data, key->length, hash);
+    return entry ? use_locked(cache, CONTAINER_OF(entry, struct cached, entry)) : NULL;
+}
+
+static bool index_locked(struct cache *cache, struct cached *item) {
+    item->ticket = ++cache->last_ticket;
+    if (!table_add(&cache->tickets, &item->by_ticket, &item->ticket, sizeof item->ticket)) return false;
+    if (table_add(&cache->table, &item->entry, item->key.data, item->key.length)) return true;
+    table_remove(&cache->tickets, &item->by_ticket);
+    return false;
+}
+
 static void remove_locked(struct cache *cache, struct cached *item) {
     table_remove(&cache->table, &item->entry);
+    table_remove(&cache->tickets, &item->by_ticket);
     DL_DELETE(cache->by_age, item);
     item->prev = NULL;
     cache->bytes -= item->bytes + item->key.capacity;
@@ -55,19 +66,30 @@ bool cache_is_half_full(struct cache *cache) {
 }
 
 struct cached *cache_find(struct cache *cache, const struct text *key) {
+    unsigned hash = table_hash(key->data, key->length);
     pthread_mutex_lock(&cache->lock);
-    struct cached *item = find_locked(cache, key);
+    struct cached *item = find_locked(cache, key, hash);
+    pthread_mutex_unlock(&cache->lock);
+    cache->hits += item != NULL;
+    return item;
+}
+
+struct cached *cache_recall(struct cache *cache, unsigned long ticket) {
+    pthread_mutex_lock(&cache->lock);
+    struct table_entry *entry = table_find(&cache->tickets, &ticket, sizeof ticket);
+    struct cached *item = entry ? use_locked(cache, CONTAINER_OF(entry, struct cached, by_ticket)) : NULL;
     pthread_mutex_unlock(&cache->lock);
     cache->hits += item != NULL;
     return item;
 }
 
 struct cached *cache_take(struct cache *cache, struct cached *item) {
+    unsigned hash = table_hash(item->key.data, item->key.length);
     item->references = 1;
     pthread_mutex_lock(&cache->lock);
-    struct cached *earlier = find_locked(cache, &item->key);
-    /* With no memory for the table, the item still serves this one caller. */
-    if (!earlier && table_add(&cache->table, &item->entry, item->key.data, item->key.length)) {
+    struct cached *earlier = find_locked(cache, &item->key, hash);
+    /* With no memory for the tables, the item still serves this one caller. */
+    if (!earlier && index_locked(cache, item)) {
         item->references++;
         DL_APPEND(cache->by_age, item);
         cache->bytes += item->bytes + item->key.capacity;

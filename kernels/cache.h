@@ -8,7 +8,8 @@
 #include <stdatomic.h>
 
 struct cached {
-    struct table_entry entry;
+    struct table_entry entry, by_ticket;
+    unsigned long ticket; /* never 0, and never given to another */
     struct cached *prev, *next;
     atomic_int references;
     struct text key;
@@ -18,7 +19,8 @@ struct cached {
 
 struct cache {
     pthread_mutex_t lock;
-    struct table table;
+    struct table table, tickets;
+    unsigned long last_ticket;
     struct cached *by_age; /* oldest first */
     size_t bytes, limit;
     atomic_ulong hits, misses;
@@ -31,6 +33,9 @@ bool cache_is_half_full(struct cache *cache);
 
 /* Retained, or NULL. */
 struct cached *cache_find(struct cache *cache, const struct text *key);
+
+/* The same by its ticket, which a caller may keep in place of a long key. It keeps nothing alive. */
+struct cached *cache_recall(struct cache *cache, unsigned long ticket);
 
 /* Takes a new item with its key, bytes and destroy set. Returns it retained, or an earlier equal. */
 struct cached *cache_take(struct cache *cache, struct cached *item);

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-#define QUICK_PROGRAM_TEXT (2 * KIB)
+#define QUICK_TO_PARSE (2 * KIB)
+#define QUICK_TO_FIND (32 * KIB)
 #define USUAL_OPERAND_KEY 24       /* bytes */
 #define KERNEL_ALLOWANCE (8 * KIB) /* a plan keeps its kernels loaded, so they count against its cache */
 
@@ -75,6 +76,28 @@ static struct cached *parse_program(struct engine *engine, const struct program_
     return cache_take(&engine->programs, &known->cached);
 }
 
+/* The ticket vouches for the text, which ends the key. The key's start must still be the same. */
+static struct cached *recall_program(struct engine *engine, const struct program_source *source,
+                                     const struct text *start) {
+    struct cached *cached = source->ticket ? cache_recall(&engine->programs, *source->ticket) : NULL;
+    if (!cached || (cached->key.length == start->length + source->length &&
+                    !memcmp(cached->key.data, start->data, start->length)))
+        return cached;
+    cached_release(cached);
+    return NULL;
+}
+
+static struct cached *find_program(struct engine *engine, const struct program_source *source,
+                                   struct text *key, bool may_block, struct error *err) {
+    text_append(key, source->text, LESSER(source->length, MAX_PROGRAM_TEXT + 1));
+    if (key->failed) return (void)error_no_memory(err), NULL;
+    struct cached *cached = cache_find(&engine->programs, key);
+    if (!cached && (may_block || key->length <= QUICK_TO_PARSE))
+        cached = parse_program(engine, source, key, err);
+    if (cached && source->ticket) *source->ticket = cached->ticket;
+    return cached;
+}
+
 struct known_program *engine_program(struct engine *engine, const struct program_source *source,
                                      bool may_block, struct error *err) {
     struct text key = {0};
@@ -83,13 +106,10 @@ struct known_program *engine_program(struct engine *engine, const struct program
     add_names(&key, &source->outputs);
     add_names(&key, &source->stores);
     add_links(&key, source);
-    text_append(&key, source->text, LESSER(source->length, MAX_PROGRAM_TEXT + 1));
     err->code = ERR_NONE;
-    struct cached *cached = key.failed ? NULL : cache_find(&engine->programs, &key);
-    if (key.failed)
-        (void)error_no_memory(err);
-    else if (!cached && (may_block || key.length <= QUICK_PROGRAM_TEXT))
-        cached = parse_program(engine, source, &key, err);
+    struct cached *cached = key.failed ? NULL : recall_program(engine, source, &key);
+    if (!cached && (may_block || source->length <= QUICK_TO_FIND))
+        cached = find_program(engine, source, &key, may_block, err);
     text_clear(&key);
     return cached ? CONTAINER_OF(cached, struct known_program, cached) : NULL;
 }

@@ -4,6 +4,8 @@
 #include "proto/shape.h"
 #include "proto/syntax.h"
 
+#include <stdatomic.h>
+
 struct name_list {
     const char **names;
     int count;
@@ -54,6 +56,9 @@ struct program_source {
     int callee_count, member_count;
 
     bool in_doubles; /* its default float is float64 */
+
+    atomic_ulong
+        *ticket; /* kept with a text that lasts, so that the engine need not read it again; or NULL */
 };
 
 struct callee {

@@ -8,7 +8,7 @@
 /* What a program linked to in one state of a session. It does not keep that program alive. */
 struct link {
     struct cached cached;
-    struct text program_key;
+    unsigned long ticket;
 };
 
 struct linking {
@@ -188,6 +188,7 @@ static bool find_members(struct linking *l) {
 
 static struct known_program *link_anew(struct execution *x) {
     struct linking l = {x, x->source};
+    l.source.ticket = NULL; /* it is for the text as it stands */
     struct known_program *linked =
         find_callees(&l) && find_members(&l)
             ? engine_program(&x->req->service->engine, &l.source, true, &x->req->err)
@@ -198,29 +199,26 @@ static struct known_program *link_anew(struct execution *x) {
 }
 
 static void destroy_link(struct cached *cached) {
-    struct link *link = CONTAINER_OF(cached, struct link, cached);
-    text_clear(&link->program_key);
-    free(link);
+    free(CONTAINER_OF(cached, struct link, cached));
 }
 
 /* Takes the key. It only saves time, so it cannot fail. */
 static void remember(struct service *service, struct text *key, const struct known_program *linked) {
-    struct link *link = key->failed ? NULL : host_zalloc(1, sizeof *link);
+    struct link *link = key->failed ? NULL : host_alloc(sizeof *link);
     if (!link) return;
-    text_append(&link->program_key, linked->cached.key.data, linked->cached.key.length);
-    if (link->program_key.failed) return destroy_link(&link->cached);
-    link->cached = (struct cached){
-        .key = *key, .bytes = sizeof *link + link->program_key.length, .destroy = destroy_link};
+    *link =
+        (struct link){{.key = *key, .bytes = sizeof *link, .destroy = destroy_link}, linked->cached.ticket};
     *key = (struct text){0};
     cached_release(cache_take(&service->links, &link->cached));
 }
 
 static struct known_program *recall(struct service *service, const struct text *key) {
     struct cached *link = key->failed ? NULL : cache_find(&service->links, key);
+    if (!link) return NULL;
     struct cached *program =
-        link ? cache_find(&service->engine.programs, &CONTAINER_OF(link, struct link, cached)->program_key)
-             : NULL;
-    if (link) cached_release(link);
+        cache_recall(&service->engine.programs, CONTAINER_OF(link, struct link, cached)->ticket);
+    if (!program) cache_forget(&service->links, link);
+    cached_release(link);
     return program ? CONTAINER_OF(program, struct known_program, cached) : NULL;
 }
 

@@ -36,9 +36,17 @@ static struct cached *parse(struct request *req, const struct stored_program *pr
     return NULL;
 }
 
-struct stored_json *stored_json_find(struct request *req, const struct stored_program *program) {
-    struct cached *cached =
-        cache_find(&req->service->stored_json, &(struct text){(char *)program->text, program->length});
-    if (!cached) cached = parse(req, program);
+struct stored_json *stored_json_recall(struct request *req, const struct stored_program *program) {
+    struct cached *cached = cache_recall(&req->service->stored_json, program->json_ticket);
     return cached ? CONTAINER_OF(cached, struct stored_json, cached) : NULL;
+}
+
+struct stored_json *stored_json_find(struct request *req, struct stored_program *program) {
+    struct stored_json *json = stored_json_recall(req, program);
+    if (json) return json;
+    struct cached *cached =
+        cache_find(&req->service->stored_json, &(struct text){program->text, program->length});
+    if (!cached && !(cached = parse(req, program))) return NULL;
+    program->json_ticket = cached->ticket;
+    return CONTAINER_OF(cached, struct stored_json, cached);
 }

@@ -7,7 +7,11 @@
 struct stored_json {
     struct cached cached;
     struct document document;
+    atomic_ulong program_ticket;
 };
 
+/* Retained, or NULL if finding it would take reading the text. */
+struct stored_json *stored_json_recall(struct request *req, const struct stored_program *program);
+
 /* Retained, or NULL with the request's error set. The request pays for a parse that it has to make. */
-struct stored_json *stored_json_find(struct request *req, const struct stored_program *program);
+struct stored_json *stored_json_find(struct request *req, struct stored_program *program);

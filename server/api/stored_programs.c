@@ -86,8 +86,15 @@ struct execution *stored_program_find(struct request *req) {
     return x && stored_program_choose(x, req->name) ? x : NULL;
 }
 
+size_t stored_program_weight(struct execution *x) {
+    size_t length = x->stored->length;
+    if (!(x->stored_json = stored_json_recall(x->req, x->stored))) return length;
+    return length - json_string_length(json_object_get(x->stored_json->document.root, "program"));
+}
+
 bool stored_program_read(struct execution *x) {
-    if (!(x->stored_json = stored_json_find(x->req, x->stored))) return false;
+    if (!x->stored_json && !(x->stored_json = stored_json_find(x->req, x->stored))) return false;
+    x->source.ticket = &x->stored_json->program_ticket;
     json_t *declarations = json_object_get(x->stored_json->document.root, "inputs");
     if (json_is_object(declarations)) x->unmatched = json_copy(declarations);
     if (json_object_size(x->unmatched) != json_object_size(declarations))
@@ -184,6 +191,6 @@ static bool decode_stored_call(struct request *req) {
 
 bool run_stored_program(struct request *req) {
     struct execution *x = stored_program_find(req);
-    return !x ||
-           request_then(req, decode_stored_call, request_body_weight(req) + x->stored->length > QUICK_BYTES);
+    return !x || request_then(req, decode_stored_call,
+                              request_body_weight(req) + stored_program_weight(x) > QUICK_BYTES);
 }

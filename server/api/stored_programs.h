@@ -12,6 +12,10 @@ struct execution *stored_program_open(struct request *req, struct stored_program
 /* Gives an execution the text of the program of that name. */
 bool stored_program_choose(struct execution *x, const char *name);
 
+/* How many bytes of that text must be gone through. Once it has been parsed, a program in one string is none.
+ */
+size_t stored_program_weight(struct execution *x);
+
 /* Reads that text into the execution's source. */
 bool stored_program_read(struct execution *x);
 

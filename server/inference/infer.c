@@ -116,5 +116,5 @@ bool run_model(struct request *req) {
     size_t json_length;
     struct execution *x = stored_program_find(req);
     return !x || !read_json_length(req, &json_length) ||
-           request_then(req, decode_inference, json_length + x->stored->length > QUICK_BYTES);
+           request_then(req, decode_inference, json_length + stored_program_weight(x) > QUICK_BYTES);
 }

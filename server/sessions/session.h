@@ -79,9 +79,10 @@ struct binding {
     bool is_weight; /* a model owns it; only the reading of all a session's tensors tells */
 };
 
-/* It never changes, so whoever retains it reads it without a lock. */
+/* Its text never changes, so whoever retains it reads that without a lock. */
 struct stored_program {
     atomic_int references;
+    atomic_ulong json_ticket; /* of its parse */
     char name[MAX_LABEL + 1];
     size_t length;
     char text[]; /* its JSON */

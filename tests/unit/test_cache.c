@@ -63,11 +63,29 @@ static void a_holder_outlives_the_cache_entry(void **state) {
     assert_int_equal(alive, 0);
 }
 
+static void a_ticket_finds_its_item_while_that_is_cached(void **state) {
+    (void)state;
+    struct cache cache;
+    cache_init(&cache, MIB);
+    struct cached *first = add(&cache, "a", 1);
+    unsigned long ticket = first->ticket;
+    assert_null(cache_recall(&cache, 0));
+    assert_ptr_equal(cache_recall(&cache, ticket), first);
+    cached_release(first);
+    cache_forget(&cache, first);
+    cached_release(first);
+    cached_release(add(&cache, "a", 1));
+    assert_null(cache_recall(&cache, ticket));
+    cache_clear(&cache);
+    assert_int_equal(alive, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_recently_used_goes_first),
         cmocka_unit_test(the_first_of_equals_stays),
         cmocka_unit_test(a_holder_outlives_the_cache_entry),
+        cmocka_unit_test(a_ticket_finds_its_item_while_that_is_cached),
     };
     return cmocka_run_group_tests_name("cache", tests, NULL, NULL);
 }
