@@ -147,12 +147,14 @@ static void *serve_connections(void *context) {
         {MHD_get_daemon_info(loop->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN}};
     bool cores_to_spare = machine_has_cores_to_spin();
     do {
+        bool answers = loop->resumed;
         resume_connections(loop);
         MHD_run(loop->daemon);
         MHD_UNSIGNED_LONG_LONG milliseconds = patrol_if_due(loop), wanted;
         if (MHD_get_timeout(loop->daemon, &wanted)) milliseconds = LESSER(milliseconds, wanted);
-        if (cores_to_spare && milliseconds && loop->suspended == 1 && loop->connections <= 2)
-            for (double end = clock_now() + SPIN_SECONDS;
+        double spin = loop->suspended == 1 ? SPIN_SECONDS : answers && !loop->suspended ? LINGER_SECONDS : 0;
+        if (cores_to_spare && milliseconds && spin > 0 && loop->connections <= 2)
+            for (double end = clock_now() + spin;
                  !loop->resumed && clock_now() < end && !poll(watched, COUNT(watched), 0);) {
             }
         loop->asleep = true;

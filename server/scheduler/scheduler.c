@@ -6,8 +6,6 @@
 #include <semaphore.h>
 #include <utlist.h>
 
-/* Of spinning after work, since being woken takes longer than a small kernel. */
-#define LINGER_SECONDS 200e-6
 #define SWEEP_SECONDS 0.05
 #define WATCH_SECONDS 100e-6
 
