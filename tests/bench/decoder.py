@@ -94,13 +94,17 @@ class Decoder:
                 base.json("PUT", f"{base.session}/programs/{name}", program)
 
     def admit(self, user: Client, known: int) -> None:
-        """Gives the user a session on the base, with random keys and values for so many positions."""
+        """Gives the user a session on the base, with random keys and values for so many positions.
+
+        The last comes by a step, since a real cache has been appended to, which gives it spare room.
+        """
         user.json("PUT", user.session, {"base": BASE})
         shape = f"[known, {self.key_heads}, {HEAD}]"
         lines = [
             f"{name} = random_normal({shape}, known, {n}, 'bfloat16')" for n, name in enumerate(self.cache)
         ]
-        user.run(lines, inputs={"known": known}, store=self.cache)
+        user.run(lines, inputs={"known": known - 1}, store=self.cache)
+        user.json("POST", f"{user.session}/programs/step/run", {"inputs": {"ids": [0]}})
 
     def verify(self, users: list[Client], histories: list[list[int]], lengths: list[int]) -> None:
         """Does each user's last step again in float32, and compares its token and its rows of the cache."""

@@ -60,7 +60,8 @@ def install_minilm(client: Client) -> encoder.Weights:
 
 
 def settled_load(options: Namespace, daemon: Daemon, workload: Workload) -> dict[str, float]:
-    apply_load(options, daemon.address, workload, 256 // options.shrink, seconds=1)
+    """After kernels have been compiled, and graphs recorded for the usual sizes of batch."""
+    apply_load(options, daemon.address, workload, 256 // options.shrink, seconds=2)
     return apply_load(options, daemon.address, workload, 256 // options.shrink)
 
 
@@ -121,6 +122,7 @@ class Images(Workload):
     """An image to a request, in float32. Both it and the reply are binary."""
 
     media = "application/x-safetensors"
+    share_of_cores = 3 / 8  # with fewer, wrk's own copying is the limit
 
     def __init__(self, program: str, images: np.ndarray, wanted: np.ndarray) -> None:
         def check(number: int, got: np.ndarray) -> None:

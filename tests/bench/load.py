@@ -20,6 +20,7 @@ class Workload:
     check: Callable  # of a body's number and its reply
 
     media = "application/json"
+    share_of_cores = 1 / 4  # for wrk
 
     def encode(self, body) -> bytes:
         return json.dumps(body, separators=(",", ":")).encode()
@@ -42,7 +43,7 @@ def apply_load(options, address, workload, connections=256, seconds=None):
         batches.append(int(client.headers.get("Tensord-Batch-Size", 1)))
 
     sample()  # compiles what is needed
-    threads = min(connections, max(len(os.sched_getaffinity(0)) // 4, 1))
+    threads = min(connections, max(int(len(os.sched_getaffinity(0)) * workload.share_of_cores), 1))
     flags = [f"-t{threads}", f"-c{connections}", f"-d{seconds or options.seconds}", "--timeout", "60"]
     script = ["-s", Path(__file__).with_name("load.lua")]
     wrk = subprocess.Popen(

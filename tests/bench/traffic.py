@@ -13,6 +13,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import encoder
 import numpy as np
@@ -76,9 +77,9 @@ def user_of(address: str, number: int) -> Client:
     return Client(address, f"/v1/sessions/{BASE}:{number}")
 
 
-def token_by_token(user: Client, tokens: list[int], count: int) -> Iterator[tuple[float, dict]]:
+def token_by_token(user: Client, tokens: list[int], count: int, spin: bool) -> Iterator[tuple[float, dict]]:
     for _ in range(count):
-        yield user.timed_post(f"{user.session}/programs/step/run", {"inputs": {"ids": tokens[-1:]}})
+        yield user.timed_post(f"{user.session}/programs/step/run", {"inputs": {"ids": tokens[-1:]}}, spin)
 
 
 def as_one_stream(user: Client, tokens: list[int], count: int) -> Iterator[tuple[float, dict]]:
@@ -130,7 +131,7 @@ def decode(options: Namespace, decoder: Decoder, users: int) -> list[tuple[float
     with Daemon(options) as daemon, ExitStack() as stack:
         decoder.install(daemon.address)
         clients = [stack.enter_context(user_of(daemon.address, n)) for n in range(users)]
-        for way in token_by_token, as_one_stream:
+        for way in partial(token_by_token, spin=options.on_gpu and users == 1), as_one_stream:
             for _ in "warming up", "timed":
                 for client, length in zip(clients, known, strict=True):
                     decoder.admit(client, length)
@@ -180,7 +181,7 @@ def appends(options: Namespace, report: Report) -> None:
         for tenths, target in (1, None), (10, 0.2):
             rows = INDEX_ROWS // options.shrink**2 * tenths // 10
             index = GrowingIndex(daemon, rows)
-            medians.append(statistics.median(index.append(options.on_gpu) for _ in range(101)))
+            medians.append(statistics.median(index.append(options.on_gpu) for _ in range(1001)))
             index.verify()
             report.figure(f"appending a row to {rows:,}: median", medians[-1] * 1000, "ms", at_most=target)
     report.figure("  the larger over the smaller", medians[1] / medians[0], "times", at_most=1.5)
