@@ -68,7 +68,7 @@ const struct op_row statistic_ops[] = {
     {"_cov",
      "m: inexact, y: inexact = None, rowvar: flag = True, lost: int = 1, fweights = None, aweights = None",
      .definition =
-         "x = _variables(m, rowvar) if y is None else concat([_variables(m, rowvar), _variables(y, rowvar)])\n"
+         "x = _observations(m, y, rowvar)\n"
          "w = ones(x.shape[1], real(x).dtype)\n"
          "for given in [fweights, aweights]:\n"
          "    if given is None: continue\n"
@@ -86,9 +86,10 @@ const struct op_row statistic_ops[] = {
          "squeeze(c)"},
     {"_corrcoef", "x: inexact, y: inexact = None, rowvar: flag = True",
      .definition =
-         "c = cov(x, y, rowvar)\n"
-         "s = sqrt(real(diagonal(c) if c.ndim else c))\n"
-         "c = c / s / (s[:, None] if c.ndim else s)\n"
+         "x = _observations(x, y, rowvar)\n"
+         "d = x - mean(x, 1, True)\n"
+         "d = d / norm(d, axis=1, keepdims=True)\n"
+         "c = squeeze(d @ conj(d).T)\n"
          "complex(clip(real(c), -1, 1), clip(imag(c), -1, 1)) if _is_complex(c) else clip(c, -1, 1)"},
     /* The axes as one, which comes last. If it is empty, a NaN stands in. */
     {"_rows", "x, axis: ints = None",
@@ -123,6 +124,11 @@ const struct op_row statistic_ops[] = {
          "elif method == 'normal_unbiased': at = q * n + q / 4 - 0.625\n"
          "else: assert method == 'linear', 'method must be one that NumPy has, such as linear, lower, higher, nearest or midpoint'\n"
          "at"},
+    /* Less the first, which takes off what they have in common before a mean is rounded. */
+    {"_observations", "x, y = None, rowvar: flag = True",
+     .definition =
+         "x = _variables(x, rowvar) if y is None else concat([_variables(x, rowvar), _variables(y, rowvar)])\n"
+         "x - stop_gradient(x[:, :1])"},
     {"_variables", "x, rowvar: flag",
      .definition = "assert x.ndim < 3, 'takes at most two axes'\n"
                    "reshape(x, [1, -1]) if x.ndim < 2 else x if rowvar else x.T"},
