@@ -48,6 +48,7 @@ SKLEARN = {
     "GaussianMixture": gaussians,
     "Ridge": ridge,
     "StandardScaler": lambda x, y, labels: preprocessing.StandardScaler().fit_transform(x),
+    "roc_curve": lambda x, y, labels: metrics.roc_curve(labels > 0, y),
     "rbf_kernel": lambda x, y, labels: metrics.pairwise.rbf_kernel(x, gamma=0.01),
 }
 

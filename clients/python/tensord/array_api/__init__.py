@@ -25,7 +25,7 @@ from ._elementwise import (
     expm1, floor, floor_divide, greater, greater_equal, hypot, imag, isfinite, isinf, isnan, less, less_equal,
     log, log10, log1p, log2, logaddexp, logical_and, logical_not, logical_or, logical_xor, maximum, minimum,
     multiply, negative, nextafter, not_equal, positive, pow, real, reciprocal, remainder, round, sign,
-    signbit, sin, sinh, sqrt, square, subtract, tan, tanh, trunc, where,
+    signbit, sin, sinh, sqrt, square, subtract, tan, tanh, trunc,
 )  # fmt: skip
 from ._info import __array_namespace_info__
 from ._manipulation import (
@@ -34,7 +34,7 @@ from ._manipulation import (
 )  # fmt: skip
 from ._order import (
     argsort, bincount, isin, nonzero, searchsorted, sort, unique_all, unique_counts, unique_inverse,
-    unique_values,
+    unique_values, where,
 )  # fmt: skip
 from ._products import matmul, matrix_transpose, tensordot, vecdot
 from ._reductions import (

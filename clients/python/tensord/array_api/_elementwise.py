@@ -7,8 +7,7 @@ from . import _dtypes
 from ._array import Array, Operand
 from ._graph import Value
 from ._operators import elementwise
-from ._shapes import broadcast_shapes
-from ._steps import as_floating, cast, promoted, step, value_of
+from ._steps import as_floating, cast, step, value_of
 
 _Function = TypeVar("_Function")
 
@@ -135,12 +134,6 @@ def imag(x: Array, /) -> Array:
     value = value_of(x)
     form = "imag($)" if value.dtype.kind == "c" else "zeros_like($)"
     return Array(step(form, [value], _dtypes.real_part(value.dtype), value.shape))
-
-
-def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:
-    operands = [cast(condition, _dtypes.bool), *promoted(x1, x2)]
-    shape = broadcast_shapes(*(x.shape for x in operands))
-    return Array(step("where($, $, $)", operands, operands[1].dtype, shape))
 
 
 def clip(x: Array, /, min: "float | Array | None" = None, max: "float | Array | None" = None) -> Array:

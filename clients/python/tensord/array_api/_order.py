@@ -1,11 +1,11 @@
 """Sorting, searching and sets."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, overload
 
 from . import _dtypes, _steps
 from ._array import Array, Operand
 from ._graph import Value
-from ._shapes import extents, one_axis, option
+from ._shapes import broadcast_shapes, extents, one_axis, option
 from ._steps import at_once, cast, promoted, step, value_of
 
 _INDICES = (_dtypes.int64, (-1,))
@@ -59,6 +59,21 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     if not value_of(x).ndim:
         raise ValueError("nonzero needs an array with at least one axis")
     return tuple(map(Array, _steps.nonzero(value_of(x))))
+
+
+@overload
+def where(condition: Array, x1: Operand, x2: Operand, /) -> Array: ...
+@overload
+def where(condition: Array, /) -> tuple[Array, ...]: ...
+def where(
+    condition: Array, x1: "Operand | None" = None, x2: "Operand | None" = None, /
+) -> Array | tuple[Array, ...]:
+    """With only a condition it is `nonzero`, as in NumPy, on which scikit-learn relies."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    operands = [cast(condition, _dtypes.bool), *promoted(x1, x2)]
+    shape = broadcast_shapes(*(x.shape for x in operands))
+    return Array(step("where($, $, $)", operands, operands[1].dtype, shape))
 
 
 def unique_values(x: Array, /) -> Array:

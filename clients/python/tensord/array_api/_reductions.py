@@ -127,7 +127,7 @@ def cumulative_prod(
 
 
 def diff(
-    x: Array, /, *, axis: int = -1, n: int = 1, prepend: Array | None = None, append: Array | None = None
+    x: Array, /, n: int = 1, *, axis: int = -1, prepend: Array | None = None, append: Array | None = None
 ) -> Array:
     value = value_of(x)
     axis, (n,) = one_axis(axis, value.ndim), extents(n)
