@@ -4,6 +4,7 @@ from pathlib import Path
 
 import harness
 import numpy as np
+import onnx
 import torch
 from exporting import exported
 from huggingface_hub import hf_hub_download
@@ -61,15 +62,31 @@ class Models(ImportingTest):
         self.assert_agrees(model, texts(3, 9), texts(1, 70), query="?as=float16", within=0.02)
 
     def test_quantised_minilm(self) -> None:
-        # A last digit may tip an activation into its next step of 255, so only directions can be compared.
-        model = published(MINILM, "onnx/model_quantized.onnx")
+        # A last digit may tip an activation into its next step of 255, and that spreads, even between two
+        # settings of onnxruntime. So the whole must only differ by less than quantising does.
+        model, exact = (published(MINILM, f"onnx/{name}.onnx") for name in ("model_quantized", "model"))
         self.put(model)
         for inputs in texts(3, 9), texts(1, 70):
-            ours, theirs = (
-                run["last_hidden_state"].ravel()
-                for run in (self.answers(inputs), by_onnxruntime(model, inputs))
-            )
-            self.assertGreater(ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs), 0.995)
+            runs = self.answers(inputs), by_onnxruntime(model, inputs), by_onnxruntime(exact, inputs)
+            ours, theirs, unquantised = (run["last_hidden_state"] for run in runs)
+            self.assertLess(np.linalg.norm(ours - theirs), np.linalg.norm(unquantised - theirs))
+
+    def test_quantised_minilm_from_each_activation_to_the_next(self) -> None:
+        model = onnx.load_from_string(published(MINILM, "onnx/model_quantized.onnx"))
+        quantisers = [node for node in model.graph.node if node.op_type == "DynamicQuantizeLinear"]
+        names = {node.input[0] for node in quantisers}
+        model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+        runs = [texts(3, 9), texts(1, 70)]
+        for inputs in runs:
+            activations = by_onnxruntime(model.SerializeToString(), inputs)
+            inputs |= {f"given{name}": activations[name] for name in names}
+        for node in quantisers:
+            node.input[0] = f"given{node.input[0]}"
+        model.graph.input.extend(
+            onnx.helper.make_tensor_value_info(f"given{name}", onnx.TensorProto.FLOAT, [None] * 3)
+            for name in names
+        )
+        self.assert_agrees(model.SerializeToString(), *runs, within=1e-4)
 
     def test_minilm_as_onnxruntime_fuses_it(self) -> None:
         file = hf_hub_download(MINILM, "onnx/model.onnx")
