@@ -13,6 +13,7 @@
 #define LONGEST_IN_PROCESS 0.05
 
 #define SHORTEST_SHARE 50e-6 /* below this, waking a thread costs more than it saves */
+#define TURN_AT_LOCK 1e-6    /* OpenBLAS's calls all take one lock, so tiny matrices keep few threads busy */
 
 static double seconds(const struct routine_call *call, const struct speed *speed) {
     return (double)matrices_count(call) * lapack_seconds(call, speed);
@@ -64,9 +65,10 @@ static bool run(const struct cpu_context *cpu, const struct step *step) {
     int threads = pool_threads(cpu->pool);
     int64_t own = matrices_count(&step->call), joined = own * run_requests(cpu->run, step) / work.job.count;
     double each = lapack_seconds(&step->call, &one_core) * (double)joined;
+    double grain =
+        GREATER(SHORTEST_SHARE / each, (double)work.job.count / GREATER(floor(each / TURN_AT_LOCK), 1));
     if (each <= (own < threads ? WORTH_A_TRIP : LONGEST_IN_PROCESS))
-        return pool_run(cpu->pool, work.job.count, (int64_t)ceil(SHORTEST_SHARE / each), run_in_process,
-                        &work);
+        return pool_run(cpu->pool, work.job.count, (int64_t)ceil(grain), run_in_process, &work);
     return helpers_run(&work.job, threads, cpu->run, (struct job_transport){copy, copy});
 }
 
