@@ -77,10 +77,14 @@ static struct named *find_or_add(struct session *session, struct table *table, c
     return (void)error_no_memory(err), NULL;
 }
 
-static void take_out(struct session *session, struct table *table, struct named *named) {
-    session_restamp(session);
+static void remove_record(struct session *session, struct table *table, struct named *named) {
     table_remove(table, &named->entry);
     refund_records(session, record_bytes(named->name) + text_bytes(named->program));
+}
+
+static void take_out(struct session *session, struct table *table, struct named *named) {
+    session_restamp(session);
+    remove_record(session, table, named);
 }
 
 static void named_destroy(struct named *named) {
@@ -98,8 +102,12 @@ static void drop_if_unbound(struct session *session, struct table *table, struct
     if (named && !named->tensor && !named->program) drop(session, table, named);
 }
 
+/* Of a table that the session no longer has, so it needs no lock. */
 static void drop_all(struct session *session, struct table *table) {
-    TABLE_FOREACH (entry, table) drop(session, table, named_of(entry));
+    TABLE_FOREACH (entry, table) {
+        remove_record(session, table, named_of(entry));
+        named_destroy(named_of(entry));
+    }
 }
 
 struct session *session_create(struct account *tenant, const char *name) {
@@ -127,6 +135,7 @@ void session_close(struct session *session) {
     session->tensors = session->programs = (struct table){0};
     session->bytes = 0;
     session->deleted = true;
+    session_restamp(session);
     pthread_rwlock_unlock(&session->lock);
     drop_all(session, &tensors);
     drop_all(session, &programs);

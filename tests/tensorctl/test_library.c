@@ -63,7 +63,7 @@ static tensord_bundle *run_once(tensord_call *call) {
 
 static void every_dtype_comes_back_aligned_and_unchanged(void **state) {
     (void)state;
-    static const char bytes[24] = "\x93NUMPY and other bytes";
+    static const char bytes[48] = "\x93NUMPY and other bytes, enough for three pairs";
     struct tensord_tensor tensors[DT_COUNT + 2] = {{"scalar", "bool", 0, {0}, "\1", 1},
                                                    {"a/empty", "int8", 2, {3, 0}}};
     for (enum dtype dtype = 0; dtype < DT_COUNT; dtype++)
