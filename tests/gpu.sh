@@ -55,7 +55,7 @@ done
 memcheck templates test_cuda_device 'every_template*'
 memcheck attention test_attention_rewrite gpu
 memcheck factorisations test_factorisation_sweep gpu
-memcheck fourier test_fourier_sweep gpu
+memcheck fourier test_fourier_sweep gpu 'long_primes*' # our own kernels
 memcheck places test_places gpu
 memcheck placed_attention test_placed_attention gpu
 memcheck few_rows test_product_sweep gpu '*few_rows*'
