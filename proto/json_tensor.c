@@ -1,5 +1,6 @@
 #include "proto/json_tensor.h"
 
+#include "proto/fraction.h"
 #include "proto/half.h"
 
 #include <math.h>
@@ -125,7 +126,8 @@ char *json_element_print(char *out, enum dtype dtype, const void *element) {
     if (dtype == DT_F32) {
         float value;
         memcpy(&value, element, sizeof value);
-        return print_real(out, value, false);
+        char *end = fraction_print(out, value);
+        return end ? end : print_real(out, value, false);
     }
     struct number number = number_load(dtype, element);
     switch (dtype_table[dtype].kind) {

@@ -90,6 +90,19 @@ static void every_half_prints_as_its_float(void **state) {
         }
 }
 
+/* Floats with few bits are those that lie halfway between two decimals. */
+static void fractions_print_as_the_library_does(void **state) {
+    (void)state;
+    for (uint32_t bits = float_bits(0x1p-11F); bits <= float_bits(2); bits += 1 << 9)
+        for (uint32_t more = 0; more < 1 << 9; more += 1 + bits % 251 + more) {
+            char got[MAX_JSON_ELEMENT_TEXT], wanted[MAX_NUMBER_TEXT + 1];
+            float value = float_from_bits((bits + more) | more << 31);
+            *json_element_print(got, DT_F32, &value) = '\0';
+            *print_float(wanted, value) = '\0';
+            if (value != truncf(value)) assert_string_equal(got, wanted);
+        }
+}
+
 static void dtypes_promote(void **state) {
     (void)state;
     static const enum dtype rows[][3] = {
@@ -120,6 +133,7 @@ int main(void) {
         cmocka_unit_test(every_midpoint_rounds_to_even),
         cmocka_unit_test(printed_elements_read_back),
         cmocka_unit_test(every_half_prints_as_its_float),
+        cmocka_unit_test(fractions_print_as_the_library_does),
         cmocka_unit_test(dtypes_promote),
         cmocka_unit_test(philox_gives_the_known_answers),
     };
