@@ -2,8 +2,11 @@
 
 #include "proto/fault.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { FIRST_BLOCK = 1000, LARGEST_BLOCK = 256 * 1024 };
 
@@ -12,16 +15,27 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
+/* A block this large is mapped anew each time, and faulting in small pages takes a quarter as long as parsing
+ * their JSON. The advice covers the whole mapping, since the allocator could not move one that it had split.
+ */
+static void *with_huge_pages(void *block, size_t bytes) {
+    if (!block || bytes < HOST_MAPPED_BYTES) return block;
+    size_t head = (uintptr_t)block % (size_t)getpagesize();
+    madvise((char *)block - head, head + malloc_usable_size(block), MADV_HUGEPAGE);
+    return block;
+}
+
 void *host_alloc(size_t bytes) {
-    return fault_fires(FAULT_HOST_ALLOC) ? NULL : malloc(GREATER(bytes, 1));
+    return fault_fires(FAULT_HOST_ALLOC) ? NULL : with_huge_pages(malloc(GREATER(bytes, 1)), bytes);
 }
 
 void *host_zalloc(size_t count, size_t size) {
-    return fault_fires(FAULT_HOST_ALLOC) ? NULL : calloc(GREATER(count, 1), size);
+    return fault_fires(FAULT_HOST_ALLOC) ? NULL
+                                         : with_huge_pages(calloc(GREATER(count, 1), size), count * size);
 }
 
 void *host_resize(void *block, size_t bytes) {
-    return fault_fires(FAULT_HOST_ALLOC) ? NULL : realloc(block, GREATER(bytes, 1));
+    return fault_fires(FAULT_HOST_ALLOC) ? NULL : with_huge_pages(realloc(block, GREATER(bytes, 1)), bytes);
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size) {

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define HOST_MAPPED_BYTES (4 * MIB) /* from which on the daemon's blocks are mappings of their own */
+
 void *host_alloc(size_t bytes);
 void *host_zalloc(size_t count, size_t size);
 void *host_resize(void *block, size_t bytes);

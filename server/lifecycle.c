@@ -43,7 +43,7 @@ static void reload_keys(struct service *service) {
  * keep a free end as large as its busiest moment made it, which malloc_trim does not reach. */
 void lifecycle_bound_heaps(void) {
     mallopt(M_TRIM_THRESHOLD, 2 * MIB); /* with less, each image that is sent would fault its pages in anew */
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_MMAP_THRESHOLD, HOST_MAPPED_BYTES);
 }
 
 /* The allocator does not return the gaps within a heap by itself. */

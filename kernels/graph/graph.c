@@ -50,6 +50,7 @@ struct node *graph_add_with_settings(struct graph *g, struct node_identity is, s
     }
     if (g->nodes.count == MAX_NODES && !g->is_traced)
         attempt_fail(&g->attempt, ERR_TOO_LARGE, "the program is past the limit on operations once expanded");
+    g->has_formula[is.formula] = true;
     node->graph = g;
     node->op = g->attempt.subject;
     node->at = g->attempt.at;

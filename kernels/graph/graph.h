@@ -124,6 +124,7 @@ struct graph {
     VECTOR(struct node *) nodes;
     VECTOR(struct remark) remarks;
     struct table merged;
+    bool has_formula[F_COUNT];
     const char *calls;  /* that have led to what is being traced, as an error ends with them; or NULL */
     bool is_traced;     /* so the limit on a program's nodes is behind it */
     struct node *spare; /* the last node that turned out to have an equal */

@@ -132,11 +132,17 @@ static int unite_members(const struct group *one, const struct group *other, str
     return count;
 }
 
+/* If all its members come before the other's, they share none, so their weights add up. */
+static bool is_too_heavy_for(const struct group *earlier, const struct group *later) {
+    return root_of(earlier)->id < later->members.items[later->members.count - 1]->id &&
+           earlier->weight + later->weight > MAX_WEIGHT;
+}
+
 /* One of them becomes both, and stays where it is. */
 static void merge(struct planner *p, struct group *earlier, struct group *later) {
     struct space space = earlier->space;
     if (!can_merge(earlier) || root_of(earlier)->is.per_request != root_of(later)->is.per_request ||
-        !unite_spaces(&space, later->space))
+        is_too_heavy_for(earlier, later) || !unite_spaces(&space, later->space))
         return;
     struct node *members[earlier->members.count + later->members.count];
     int weight = 0, count = unite_members(earlier, later, members, &weight);

@@ -115,6 +115,7 @@ static struct node *as_gelu(const struct rewriter *r, struct node *node, bool x_
 }
 
 struct node *rewrite_gelu(const struct rewriter *r, struct node *node) {
+    if (!node->graph->has_formula[F_ERF] && !node->graph->has_formula[F_TANH]) return NULL;
     struct node *gelu = as_gelu(r, node, false);
     return gelu ? gelu : as_gelu(r, node, true);
 }
