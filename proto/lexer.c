@@ -14,11 +14,6 @@ struct lexer lexer_start(struct attempt *attempt, const char *text, size_t lengt
                           .is_plain = is_plain};
 }
 
-bool token_is(const struct token *token, const char *text) {
-    return *token->text == *text && token->length == strlen(text) &&
-           !memcmp(token->text, text, token->length);
-}
-
 bool lexer_is_keyword(const struct token *token) {
     static const char *const words[] = {"and",  "assert", "break",  "continue", "def",  "elif",
                                         "else", "for",    "if",     "in",       "is",   "not",

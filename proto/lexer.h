@@ -3,6 +3,8 @@
 
 #include "proto/attempt.h"
 
+#include <string.h>
+
 enum token_kind { TOKEN_END, TOKEN_BREAK, TOKEN_NUMBER, TOKEN_STRING, TOKEN_NAME, TOKEN_MARK };
 
 struct token {
@@ -24,5 +26,9 @@ struct lexer {
 
 struct lexer lexer_start(struct attempt *attempt, const char *text, size_t length, bool is_plain);
 struct token lexer_next(struct lexer *lexer);
-bool token_is(const struct token *token, const char *text);
+static inline bool token_is(const struct token *token, const char *text) {
+    return *token->text == *text && token->length == strlen(text) &&
+           !memcmp(token->text, text, token->length);
+}
+
 bool lexer_is_keyword(const struct token *token);
