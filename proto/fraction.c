@@ -37,7 +37,8 @@ char *fraction_print(char *out, float value) {
     uint64_t first = eight_digits(places / 100), last = eight_digits(places % 100000000);
     *out = '-';
     out += value < 0;
-    memcpy(out, "0.", 2);
+    out[0] = '0';
+    out[1] = '.';
     memcpy(out + 2, &(uint64_t){first | ZEROS}, 8);
     memcpy(out + 4, &(uint64_t){last | ZEROS}, 8);
     return out + (last ? 12 - __builtin_clzll(last) / 8 : 10 - __builtin_clzll(first) / 8);
