@@ -5,9 +5,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(server STATIC ${sources})
 target_link_libraries(server PUBLIC kernels PkgConfig::microhttpd PkgConfig::gnutls)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  target_compile_options(server PRIVATE -mprfchw) # or a prefetch for writing is only one for reading
-endif()
 
 file(GLOB assets CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
 embed_files(server assets ${assets} ${PROJECT_SOURCE_DIR}/proto/openapi.json)

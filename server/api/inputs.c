@@ -123,7 +123,6 @@ bool inputs_hold_stored(struct execution *x) {
 }
 
 void inputs_let_go(struct execution *x) {
-    for (int i = 0; x->held && i < x->operand_count; i++) tensor_announce(x->held[i].tensor);
     for (int i = 0; x->held && i < x->operand_count; i++) {
         tensor_release(x->held[i].tensor);
         x->held[i].tensor = NULL;

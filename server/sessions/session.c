@@ -274,14 +274,13 @@ static void unlock_chain(struct chain *chain) {
     while (chain->length) pthread_rwlock_unlock(&chain->sessions[--chain->length]->lock);
 }
 
-/* Not yet retained. */
 static struct binding bind_locked(const struct session *session, const char *name) {
     if (!name) return (struct binding){0};
     size_t length = strlen(name);
     unsigned hash = table_hash(name, length);
     for (const struct session *owner = session; owner; owner = owner->base) {
         const struct named *named = named_of(table_find_hashed(&owner->tensors, name, length, hash));
-        if (named) return (struct binding){name, named->tensor, owner != session};
+        if (named) return (struct binding){name, tensor_retain(named->tensor), owner != session};
     }
     return (struct binding){name};
 }
@@ -305,9 +304,6 @@ bool session_read_for(struct session *session, const struct stored_program *prog
     bool ok = still_exists(session, err) && (!program || is_current_locked(session, program));
     for (size_t i = 0; i < count; i++)
         bindings[i] = ok ? bind_locked(session, bindings[i].name) : (struct binding){bindings[i].name};
-    for (size_t i = 0; i < count; i++) tensor_announce(bindings[i].tensor);
-    for (size_t i = 0; i < count; i++)
-        if (bindings[i].tensor) tensor_retain(bindings[i].tensor);
     unlock_chain(&chain);
     return ok;
 }

@@ -38,12 +38,6 @@ struct tensor *tensor_create_reserved(struct account *account, const struct tens
 struct tensor *tensor_extend(struct tensor *old, struct purse *purse, const struct tensor_type *longer,
                              size_t wanted_room, bool may_block, struct error *err);
 
-/* Every thread counts its references to a model's weights, so each change misses the cache. Announcing many
- * changes first lets their misses overlap. The tensor may be NULL. */
-static inline void tensor_announce(const struct tensor *tensor) {
-    if (tensor) __builtin_prefetch(&tensor->references, 1);
-}
-
 struct tensor *tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor);
 
