@@ -361,9 +361,16 @@ static bool has_complex(const struct kernel *kernel) {
     return false;
 }
 
+static bool has_special(const struct kernel *kernel) {
+    EACH_INSTRUCTION (instruction, kernel)
+        if (has_formula(instruction) && formula_is_special(instruction->formula)) return true;
+    return false;
+}
+
 void generate_source(struct text *source, const struct kernel *kernel, const struct geometry *geometry) {
     struct generator g = {source, kernel, geometry};
     if (has_complex(kernel)) text_put(source, "#define HAS_COMPLEX\n");
+    if (has_special(kernel)) text_put(source, "#define HAS_SPECIAL\n");
     text_put(source, "#include \"kernels/cuda/templates/prelude.cuh\"\n");
     define_constants(&g);
     define_functions(&g);

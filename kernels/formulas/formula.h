@@ -63,6 +63,11 @@ static inline int formula_cost(enum formula formula, enum dtype operands) {
     return dtype_is_complex(operands) ? complex_formula_table[formula].cost : formula_table[formula].cost;
 }
 
+/* Whether it calls special.h. */
+static inline bool formula_is_special(enum formula formula) {
+    return formula >= F_ERF && formula <= F_ZETA;
+}
+
 enum dtype formula_result_dtype(enum formula formula, enum dtype operands);
 
 /* For a comparison, the relations of x to y under which it holds; else 0. */

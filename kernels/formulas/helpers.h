@@ -8,6 +8,7 @@
 
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 32")
+#define HAS_SPECIAL /* a GPU's kernel that needs none is compiled 10 ms sooner without them */
 
 /* A GPU's kernel has these from templates/complex.cuh, if it needs them. */
 typedef float _Complex Complexf;
@@ -27,7 +28,9 @@ OUT_OF_LINE double zeta_anywhere(double s, double q);
 #define T double
 #define R(name) name
 #include "kernels/formulas/real.h"
+#ifdef HAS_SPECIAL
 #include "kernels/formulas/special.h"
+#endif
 #ifdef COMPLEX_OF
 #include "kernels/formulas/complex.h"
 #endif
@@ -37,13 +40,17 @@ OUT_OF_LINE double zeta_anywhere(double s, double q);
 #define T float
 #define R(name) name##f
 #include "kernels/formulas/real.h"
+#ifdef HAS_SPECIAL
 #include "kernels/formulas/special.h"
+#endif
 #ifdef COMPLEX_OF
 #include "kernels/formulas/complex.h"
 #endif
 #undef T
 #undef R
 
+#ifdef HAS_SPECIAL
 #include "kernels/formulas/special_rare.h"
+#endif
 
 #define R(name) _Generic((T)0, float : name##f, default : (name))

@@ -60,20 +60,22 @@ static bool computes_in(enum formula formula, enum dtype dtype) {
     return verdicts[formula];
 }
 
+/* The special functions come apart, so that the others must do without their header. */
 static void check_dtype(void *context, size_t index, struct text *complaint) {
-    enum dtype dtype = (enum dtype)index;
+    enum dtype dtype = (enum dtype)(index / 2);
+    bool special = index % 2;
     struct sampler *s = must_alloc(1, sizeof *s);
     s->kernel =
         (struct kernel){FORM_MAP, 1, 1, {1}, 1, 1, 1, 1, .instructions = s->instructions, s->accesses};
     int condition = add_unary(s, DO_LOAD, DT_BOOL, -1), operands[3];
     for (int i = 0; i < 3; i++) operands[i] = add_unary(s, DO_LOAD, dtype, -1);
-    for (enum dtype to = 0; to < DT_COUNT; to++)
+    for (enum dtype to = 0; !special && to < DT_COUNT; to++)
         if (!dtype_is_complex(dtype) || dtype_is_complex(to) || to == DT_BOOL)
             add_result(s, to, add_unary(s, DO_CAST, to, operands[0]));
     /* A half type computes in float32, so its formulas would be the same ones again. */
     for (enum formula formula = 0; dtype_widened(dtype) == dtype && formula < F_COUNT; formula++) {
         enum typing typing = formula_table[formula].typing;
-        if (!computes_in(formula, dtype)) continue;
+        if (!computes_in(formula, dtype) || formula_is_special(formula) != special) continue;
         struct instruction map = {
             DO_MAP,
             formula_result_dtype(formula, dtype),
@@ -87,7 +89,7 @@ static void check_dtype(void *context, size_t index, struct text *complaint) {
 
 static void formulas_and_casts_compile(void **state) {
     (void)state;
-    check_in_parallel(check_dtype, &oldest, DT_COUNT);
+    check_in_parallel(check_dtype, &oldest, 2UL * DT_COUNT);
 }
 
 static struct ready_plan *plan_case(const struct shape_case *row, struct error *err) {
