@@ -166,7 +166,7 @@ static bool find_bound(struct linking *l) {
     return true;
 }
 
-static int by_name(const void *a, const void *b) {
+static int by_scope_then_name(const void *a, const void *b) {
     const struct member_source *first = a, *second = b;
     return first->scope != second->scope ? first->scope - second->scope : strcmp(first->name, second->name);
 }
@@ -179,9 +179,10 @@ static bool find_members(struct linking *l) {
     for (size_t i = 0; i < x->input_count; i++) offer_in(l, 0, x->inputs[i].name);
     if (x->req->session) session_visit_names(x->req->session, offer, l);
     if (l->failed || !l->members) return !l->failed;
-    qsort(l->members, (size_t)l->source.member_count, sizeof *l->members, by_name);
+    qsort(l->members, (size_t)l->source.member_count, sizeof *l->members, by_scope_then_name);
     for (int i = 0; i < l->source.member_count; i++)
-        if (!count || by_name(&l->members[count - 1], &l->members[i])) l->members[count++] = l->members[i];
+        if (!count || by_scope_then_name(&l->members[count - 1], &l->members[i]))
+            l->members[count++] = l->members[i];
     l->source.member_count = count;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "kernels/ops/ops.h"
 #include "proto/document.h"
 #include "proto/machine.h"
+#include "tests/support/testing.h"
 
 #include <assert.h>
 #include <err.h>
@@ -50,9 +51,10 @@ void harness_close(struct harness *harness) {
 }
 
 bool harness_wants_gpu(int argc, char **argv) {
-    if (argc > 2 || (argc == 2 && strcmp(argv[1], "gpu") != 0))
-        errx(EXIT_FAILURE, "usage: %s [gpu]", argv[0]);
-    return argc == 2;
+    if (argc > 3 || (argc > 1 && strcmp(argv[1], "gpu") != 0))
+        errx(EXIT_FAILURE, "usage: %s [gpu [PATTERN]]", argv[0]);
+    if (argc > 2) cmocka_set_test_filter(argv[2]);
+    return argc > 1;
 }
 
 void test_request_add(struct test_request *request, const char *name, struct test_tensor tensor,

@@ -53,7 +53,7 @@ struct harness *harness_open(bool gpu);
 struct harness *harness_open_without(const char *word);
 void harness_close(struct harness *harness);
 
-/* Whether a test program's arguments ask for the GPU. */
+/* Whether a test program's arguments ask for the GPU. A second argument picks tests by name. */
 bool harness_wants_gpu(int argc, char **argv);
 
 /* Neighbours that find one plan run as a batch, as far as it allows. Threads: any. */

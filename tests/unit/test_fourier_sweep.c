@@ -110,8 +110,7 @@ static void long_primes_find_a_tone(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(batches_agree_with_plain_sums),
                                        cmocka_unit_test(long_primes_find_a_tone)};
-    bool gpu = harness_wants_gpu(LESSER(argc, 2), argv);
-    if (argc > 2) cmocka_set_test_filter(argv[2]);
+    bool gpu = harness_wants_gpu(argc, argv);
     if (!gpu) cmocka_set_skip_filter("long_primes*");
     harness = harness_open(gpu);
     int failed = cmocka_run_group_tests_name("fourier_sweep", tests, NULL, NULL);

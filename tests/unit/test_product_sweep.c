@@ -187,13 +187,12 @@ static void split_sums_keep_their_last_terms(void **state) {
 }
 
 int main(int argc, char **argv) {
-    bool gpu = harness_wants_gpu(LESSER(argc, 2), argv);
+    bool gpu = harness_wants_gpu(argc, argv);
     size_t seeds = gpu ? 2000 : 150;
     const struct CMUnitTest tests[] = {cmocka_unit_test(split_sums_keep_their_last_terms),
                                        cmocka_unit_test_prestate(products_of_few_rows_are_exact, &seeds),
                                        cmocka_unit_test_prestate(seeded_products_are_exact, &seeds)};
     most_elements = gpu ? 1 << 23 : 1 << 19;
-    if (argc > 2) cmocka_set_test_filter(argv[2]);
     harness = harness_open(gpu);
     int failed = cmocka_run_group_tests_name("product_sweep", tests, NULL, NULL);
     harness_close(harness);
