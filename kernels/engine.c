@@ -70,8 +70,9 @@ static struct cached *parse_program(struct engine *engine, const struct program_
     }
     engine->programs_parsed++;
     known->origin.serial = ++engine->origins;
-    known->cached =
-        (struct cached){.key = *key, .bytes = sizeof *known + arena->bytes, .destroy = destroy_program};
+    known->cached = (struct cached){.key = *key,
+                                    .bytes = sizeof *known + syntax_bytes(&known->program.syntax),
+                                    .destroy = destroy_program};
     *key = (struct text){0};
     return cache_take(&engine->programs, &known->cached);
 }

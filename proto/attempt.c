@@ -40,12 +40,15 @@ void attempt_refund(struct attempt *attempt) {
     attempt->charged = 0;
 }
 
-void *attempt_array(struct attempt *attempt, size_t count, size_t size) {
-    pay(attempt, count * size); /* the arena refuses a product that wraps */
-    void *items = arena_array(attempt->arena, count, size);
-    if (items) return items;
+static void *or_unwind(struct attempt *attempt, void *allocated) {
+    if (allocated) return allocated;
     (void)error_no_memory(attempt->err);
     longjmp(attempt->exit, 1);
+}
+
+void *attempt_array(struct attempt *attempt, size_t count, size_t size) {
+    pay(attempt, count * size); /* the arena refuses a product that wraps */
+    return or_unwind(attempt, arena_array(attempt->arena, count, size));
 }
 
 char *attempt_string(struct attempt *attempt, const char *text, size_t length) {
@@ -57,4 +60,12 @@ void *attempt_grow(struct attempt *attempt, void *items, int count, int *capacit
     *capacity = GREATER(4, 2 * count);
     void *grown = attempt_array(attempt, (size_t)*capacity, size);
     return count ? memcpy(grown, items, (size_t)count * size) : grown;
+}
+
+void *attempt_double(struct attempt *attempt, void *items, int *capacity, size_t size) {
+    int more = GREATER(4, *capacity);
+    pay(attempt, (size_t)more * size);
+    void *grown = or_unwind(attempt, host_resize(items, (size_t)(*capacity + more) * size));
+    *capacity += more;
+    return grown;
 }

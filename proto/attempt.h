@@ -46,3 +46,8 @@ char *attempt_string(struct attempt *attempt, const char *text, size_t length);
      (vector).items[(vector).count] = (__VA_ARGS__), (vector).count++)
 void *attempt_grow(struct attempt *attempt, void *items, int count, int *capacity, size_t size)
     __attribute__((returns_nonnull));
+
+/* Grows a block of the heap, which something that outlasts the attempt must free. In the arena, a long array
+ * would leave all its earlier copies behind. */
+void *attempt_double(struct attempt *attempt, void *items, int *capacity, size_t size)
+    __attribute__((returns_nonnull));

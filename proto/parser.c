@@ -63,7 +63,11 @@ bool parser_look_for(struct cursor *cursor, bool (*is_wanted)(const struct token
 int parser_emit(struct parser *p, struct term term) {
     term.scope = p->scope;
     term.block = p->block;
-    return VECTOR_PUSH(&p->attempt, p->syntax->terms, term);
+    struct syntax *s = p->syntax;
+    if (s->terms.count == s->terms.capacity)
+        s->terms.items = attempt_double(&p->attempt, s->terms.items, &s->terms.capacity, sizeof term);
+    s->terms.items[s->terms.count] = term;
+    return s->terms.count++;
 }
 
 void parser_land(struct parser *p, int jump) {

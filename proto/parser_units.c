@@ -75,6 +75,12 @@ bool syntax_parse(struct syntax *syntax, const char *text, size_t length, struct
 void syntax_clear(struct syntax *syntax) {
     table_clear(&syntax->names);
     arena_clear(&syntax->arena);
+    free(syntax->terms.items);
+    *syntax = (struct syntax){0};
+}
+
+size_t syntax_bytes(const struct syntax *syntax) {
+    return syntax->arena.bytes + (size_t)syntax->terms.capacity * sizeof(struct term);
 }
 
 const struct symbol *syntax_find(const struct syntax *syntax, const char *name) {

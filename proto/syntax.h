@@ -141,7 +141,7 @@ struct unit {
 };
 
 struct syntax {
-    VECTOR(struct term) terms;
+    VECTOR(struct term) terms; /* on the heap */
     VECTOR(struct symbol *) symbols, operands;
     VECTOR(struct scope *) scopes;
     VECTOR(struct unit) units; /* the program, and then the stored programs that it calls */
@@ -155,6 +155,7 @@ struct syntax {
 bool syntax_parse(struct syntax *syntax, const char *text, size_t length, struct meter *meter,
                   struct error *err);
 void syntax_clear(struct syntax *syntax);
+size_t syntax_bytes(const struct syntax *syntax);
 
 /* Adds a text with names of its own, of which those inputs are assigned before it begins. */
 bool syntax_add_unit(struct syntax *syntax, const char *text, size_t length, const char *const *inputs,
