@@ -1,91 +1,88 @@
+/* There is no lock, since all threads come for a share at the same moment, and would queue for longer than a
+ * share takes. */
 #include "kernels/cpu/pool.h"
 
 #include "proto/host.h"
 #include "proto/machine.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <utlist.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { SHARES_PER_THREAD = 4 }; /* so that a thread that starts late does not hold the others up */
+enum { MOST_LOOPS = 30, STOPPING = 1 << MOST_LOOPS };
 
 /* Waking a thread takes longer than many loops do, and a plan's loops come close together. So a thread spins
  * this long before it sleeps. */
 #define SPIN_SECONDS 100e-6
 
+/* A number whose change a thread can wait for. */
+struct signal {
+    atomic_uint value, sleepers;
+};
+
+/* Its caller returns only when it has no visitors, so a visitor who finds it open may read it. */
 struct loop {
-    struct loop *prev, *next;
+    atomic_flag is_claimed;
     bool (*body)(void *, int64_t, int64_t);
     void *context;
-    int64_t count, share, taken, unfinished;
-    bool ok;
+    int64_t count, share;
+    _Atomic int64_t taken;
+    atomic_bool ok;
+    struct signal visitors;
 };
 
 struct pool {
-    pthread_mutex_t lock;
-    pthread_cond_t work_came, work_ended;
-    struct loop *open; /* those with items to take */
-    atomic_uint loops_begun, loops_ended;
-    bool stopping;
+    struct loop loops[MOST_LOOPS];
+    struct signal open; /* a bit for each loop with items to take, and STOPPING */
     int helpers;
     pthread_t threads[];
 };
 
-static void lock(struct pool *pool) {
-    for (double start = 0; pthread_mutex_trylock(&pool->lock);) {
-        double now = clock_now();
-        if (start == 0) start = now;
-        if (now - start < SPIN_SECONDS) continue;
-        pthread_mutex_lock(&pool->lock);
-        return;
+static void await_change(struct signal *signal, unsigned seen) {
+    for (double end = clock_now() + SPIN_SECONDS; clock_now() < end;)
+        if (signal->value != seen) return;
+    signal->sleepers++;
+    syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL);
+    signal->sleepers--;
+}
+
+static void announce(struct signal *signal) {
+    if (signal->sleepers) syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+static void run_shares(struct pool *pool, int index) {
+    struct loop *loop = &pool->loops[index];
+    for (int64_t first; (first = atomic_fetch_add(&loop->taken, loop->share)) < loop->count;) {
+        int64_t end = LESSER(first + loop->share, loop->count);
+        if (end == loop->count) pool->open.value &= ~(1U << index);
+        if (loop->ok && !loop->body(loop->context, first, end)) loop->ok = false;
     }
 }
 
-/* These three are called and return with the lock held. */
-
-/* The count changes, under the lock, before each signal. */
-static void await(struct pool *pool, pthread_cond_t *signal, const atomic_uint *count) {
-    unsigned seen = *count;
-    pthread_mutex_unlock(&pool->lock);
-    for (double end = clock_now() + SPIN_SECONDS; *count == seen && clock_now() < end;) {
-    }
-    lock(pool);
-    if (*count == seen) pthread_cond_wait(signal, &pool->lock);
-}
-
-static void announce(pthread_cond_t *signal, atomic_uint *count) {
-    ++*count;
-    pthread_cond_broadcast(signal);
-}
-
-static void run_share(struct pool *pool, struct loop *loop) {
-    int64_t first = loop->taken, end = loop->taken = LESSER(first + loop->share, loop->count);
-    bool ok = loop->ok;
-    if (end == loop->count) DL_DELETE(pool->open, loop);
-    pthread_mutex_unlock(&pool->lock);
-    ok = ok && loop->body(loop->context, first, end);
-    lock(pool);
-    loop->ok &= ok;
-    loop->unfinished -= end - first;
-    if (!loop->unfinished) announce(&pool->work_ended, &pool->loops_ended);
+static void visit(struct pool *pool, int index) {
+    struct signal *visitors = &pool->loops[index].visitors;
+    visitors->value++;
+    if (pool->open.value >> index & 1) run_shares(pool, index);
+    if (!--visitors->value) announce(visitors);
 }
 
 static void *help(void *context) {
     struct pool *pool = context;
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping)
-        if (pool->open)
-            run_share(pool, pool->open);
+    for (unsigned open; (open = pool->open.value) != STOPPING;)
+        if (open)
+            visit(pool, __builtin_ctz(open));
         else
-            await(pool, &pool->work_came, &pool->loops_begun);
-    pthread_mutex_unlock(&pool->lock);
+            await_change(&pool->open, 0);
     return NULL;
 }
 
 struct pool *pool_create(int threads) {
     struct pool *pool = host_zalloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
     if (!pool) return NULL;
-    *pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
     for (; pool->helpers < threads - 1; pool->helpers++)
         if (pthread_create(&pool->threads[pool->helpers], NULL, help, pool)) return pool_destroy(pool), NULL;
     return pool;
@@ -93,10 +90,8 @@ struct pool *pool_create(int threads) {
 
 void pool_destroy(struct pool *pool) {
     if (!pool) return;
-    pthread_mutex_lock(&pool->lock);
-    pool->stopping = true;
-    announce(&pool->work_came, &pool->loops_begun);
-    pthread_mutex_unlock(&pool->lock);
+    pool->open.value = STOPPING;
+    announce(&pool->open);
     for (int i = 0; i < pool->helpers; i++) pthread_join(pool->threads[i], NULL);
     free(pool);
 }
@@ -108,18 +103,21 @@ int pool_threads(const struct pool *pool) {
 bool pool_run(struct pool *pool, int64_t count, int64_t grain, bool (*body)(void *, int64_t, int64_t),
               void *context) {
     if (count <= grain || !pool->helpers) return body(context, 0, count);
-    int64_t even_share = CEIL_DIV(count, (int64_t)pool_threads(pool) * SHARES_PER_THREAD);
-    struct loop loop = {.body = body,
-                        .context = context,
-                        .count = count,
-                        .share = GREATER(grain, even_share),
-                        .unfinished = count,
-                        .ok = true};
-    lock(pool);
-    DL_APPEND(pool->open, &loop);
-    announce(&pool->work_came, &pool->loops_begun);
-    while (loop.taken < count) run_share(pool, &loop);
-    while (loop.unfinished) await(pool, &pool->work_ended, &pool->loops_ended);
-    pthread_mutex_unlock(&pool->lock);
-    return loop.ok;
+    int index = 0;
+    while (atomic_flag_test_and_set(&pool->loops[index].is_claimed))
+        if (++index == MOST_LOOPS) return body(context, 0, count);
+    struct loop *loop = &pool->loops[index];
+    loop->body = body;
+    loop->context = context;
+    loop->count = count;
+    loop->share = GREATER(grain, CEIL_DIV(count, (int64_t)pool_threads(pool) * SHARES_PER_THREAD));
+    loop->taken = 0;
+    loop->ok = true;
+    pool->open.value |= 1U << index;
+    announce(&pool->open);
+    run_shares(pool, index);
+    for (unsigned visitors; (visitors = loop->visitors.value);) await_change(&loop->visitors, visitors);
+    bool ok = loop->ok;
+    atomic_flag_clear(&loop->is_claimed);
+    return ok;
 }

@@ -15,7 +15,7 @@ function(add_unit_test name)
   endif()
 endfunction()
 
-foreach(name blocks cache deadlines failures formats hints json numbers routines syntax verifiers)
+foreach(name blocks cache deadlines failures formats hints json numbers pool routines syntax verifiers)
   add_unit_test(${name} CPU)
 endforeach()
 
@@ -41,4 +41,4 @@ add_unit_test(huge GPU)
 
 add_unit_test(storage CPU GPU)
 target_link_libraries(test_storage PRIVATE server)
-set_tests_properties(storage PROPERTIES LABELS threads)
+set_tests_properties(pool storage PROPERTIES LABELS threads)
