@@ -6,7 +6,7 @@ target_link_libraries(api_support PUBLIC server PkgConfig::cmocka PkgConfig::cur
 
 # What ThreadSanitizer's preset builds and runs.
 add_custom_target(threaded_tests)
-add_dependencies(threaded_tests test_storage)
+add_dependencies(threaded_tests test_pool test_storage)
 
 # add_api_test(prefix name [THREADS]) builds test_<name>.c as bin/<prefix>_<name>.
 function(add_api_test prefix name)
@@ -54,6 +54,8 @@ add_api_test(api loops THREADS)
 
 # These link the server, and decide when its device finishes or fails.
 add_api_test(server scheduler THREADS)
+add_api_test(server grouping THREADS)
+add_api_test(server memory_waits THREADS)
 add_api_test(server waiting THREADS)
 add_api_test(server batches THREADS)
 add_api_test(server jobs THREADS)
