@@ -1,5 +1,6 @@
 """tensord's side of a row. Each row has a session of its own."""
 
+import copy
 import math
 import zlib
 
@@ -9,9 +10,13 @@ from report import settled_median
 SAMPLES = 20_000
 
 
+def session_of(row):
+    return f"/v1/sessions/{row.name}"
+
+
 def connect(daemon, row):
     """A new connection, since the daemon closes one that waits while PyTorch compiles."""
-    client = Client(daemon.address, f"/v1/sessions/{row.name}")
+    client = Client(daemon.address, session_of(row))
     client.request("PUT", client.session)
     return client
 
@@ -40,6 +45,18 @@ def sample(client, name, shape):
 
 def seconds(client, row, spin):
     return settled_median(lambda: client.time_storing(row.program, row.results, spin))
+
+
+def seconds_beyond(client, row, empty, spin):
+    """The two take turns on one connection, since a thread's delays last for many requests."""
+    other = copy.copy(client)
+    other.session = session_of(empty)
+
+    def difference():
+        whole = client.time_storing(row.program, row.results, spin)
+        return whole - other.time_storing(empty.program, empty.results, spin)
+
+    return settled_median(difference, calls=75, warm_ups=25)
 
 
 def explain(client, row, query=""):

@@ -35,8 +35,8 @@ def median_seconds(action, repeats, warm_ups=2):
     return statistics.median(seconds_of(action) for _ in range(repeats))
 
 
-def settled_median(timed):
-    """Of 21 calls that return their own seconds, after 3 to warm up. Slow work gets as few as 3 and 1."""
+def settled_median(timed, calls=21, warm_ups=3):
+    """Of calls that return their own seconds. Slow work gets as few as 3, after 1 to warm up."""
 
     def repeat(least, most, enough_seconds):
         times = []
@@ -44,5 +44,5 @@ def settled_median(timed):
             times.append(timed())
         return times
 
-    repeat(1, 3, 0.02)
-    return statistics.median(repeat(3, 21, 0.1))
+    repeat(1, warm_ups, 0.02)
+    return statistics.median(repeat(3, calls, 0.1))

@@ -89,9 +89,8 @@ class Rivals:
 
 
 def time_ours(daemon, trial, spin):
-    with our_side.connect(daemon, trial.row) as client, our_side.connect(daemon, EMPTY) as other:
-        whole = our_side.seconds(client, trial.row, spin)
-        trial.seconds = max(whole - our_side.seconds(other, EMPTY, spin), LEAST_SECONDS)
+    with our_side.connect(daemon, trial.row) as client:
+        trial.seconds = max(our_side.seconds_beyond(client, trial.row, EMPTY, spin), LEAST_SECONDS)
 
 
 def print_line(name, cells):
