@@ -6,6 +6,7 @@
 #include <assert.h>
 
 enum { TILE_ELEMENTS = 2048, FEWEST_COLUMNS = 16 };
+enum { LIGHT_INSTRUCTIONS = 6 }; /* a kernel with more is worth sharing at fewer elements */
 
 struct launch {
     const struct cpu_context *cpu;
@@ -385,6 +386,7 @@ bool cpu_run_kernel(const struct cpu_context *cpu, const struct step *step) {
                              : LESSER(kernel->chunk, TILE_ELEMENTS);
     launch.tile_rows = kernel->k ? 1 : LESSER(GREATER(TILE_ELEMENTS / launch.tile_length, 1), launch.rows);
     int64_t items = CEIL_DIV(launch.rows, launch.tile_rows) * kernel->chunks;
-    return pool_run(cpu->pool, items, CEIL_DIV(ELEMENTS_PER_THREAD, launch.tile_rows * kernel->chunk),
-                    run_tiles, &launch);
+    int64_t elements = CEIL_DIV(ELEMENTS_PER_THREAD, 1 + kernel->instruction_count / LIGHT_INSTRUCTIONS);
+    return pool_run(cpu->pool, items, CEIL_DIV(elements, launch.tile_rows * kernel->chunk), run_tiles,
+                    &launch);
 }
