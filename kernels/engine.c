@@ -272,6 +272,7 @@ static struct ready_plan *make_plan(struct engine *engine, struct known_program 
               find_checkpoint(engine, program, known, ready, err);
     free(treatments);
     ready->plan.is_stored = request->is_stored;
+    ready->copies_much = ok && fitting_copies_much(&ready->plan);
     if (!ok) cached_release(&ready->cached);
     return ok ? ready : NULL;
 }
@@ -310,7 +311,7 @@ bool engine_plan(struct engine *engine, struct known_program *program, const str
     struct text key = {0};
     err->code = ERR_NONE;
     if (look_up(engine, program, request, &key, fitted, err) && fitted->ready->plan.is_padded)
-        history_note_padded(&origin_of(program, request)->history, request);
+        history_note_padded(&origin_of(program, request)->history, request, fitted->ready->copies_much);
     if (may_block && !fitted->ready && !err->code && !request->is_exact)
         history_note_miss(&origin_of(program, request)->history, request->operands);
     while (may_block && !fitted->ready && !err->code &&

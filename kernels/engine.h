@@ -40,7 +40,8 @@ struct ready_plan {
     struct backend *backend;
     void *prepared;
     struct known_checkpoint *next; /* retained, if it ends at one */
-    atomic_bool is_anticipated;    /* for its users: what may take its place has been compiled */
+    bool copies_much;
+    atomic_bool is_anticipated; /* for its users: what may take its place has been compiled */
 };
 
 /* The catalogue must be loaded. The back end outlives the engine and every plan. */

@@ -34,6 +34,14 @@ static size_t largest_fetch(const struct plan *plan) {
     return largest;
 }
 
+bool fitting_copies_much(const struct plan *plan) {
+    for (const struct step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++)
+        if (step->implementation && step->call.routine == &deposit_routine &&
+            argument_bytes(&step->call.inputs[DEPOSIT_X]) > LARGEST_FETCH)
+            return true;
+    return largest_fetch(plan) > LARGEST_FETCH;
+}
+
 static bool is_only_read(const struct operand *operand, int index, const struct plan *plan) {
     for (int i = 0; i < plan->cut.carries.count; i++)
         if (plan->cut.carries.items[i].from == CARRY_OPERAND && plan->cut.carries.items[i].index == index)

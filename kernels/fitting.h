@@ -9,3 +9,6 @@
 bool fitting_plan(struct plan *plan, const struct trace_request *request, struct treatment *treatments,
                   struct history *history, const struct target *target, const struct plan_options *options,
                   struct error *err);
+
+/* Whether it copies a large tensor into or out of its padding. */
+bool fitting_copies_much(const struct plan *plan);

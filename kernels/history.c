@@ -72,10 +72,10 @@ static void settle(struct history *history, const struct operand *operands) {
     pthread_mutex_unlock(&history->lock);
 }
 
-void history_note_padded(struct history *history, const struct trace_request *request) {
+void history_note_padded(struct history *history, const struct trace_request *request, bool copies_much) {
     const struct operand *operands = request->operands;
     uint64_t lengths = 0;
-    bool is_wasteful = false;
+    bool is_wasteful = copies_much;
     for (int i = 0; i < history->count; i++) {
         unsigned varying = history_varying(history, request, i);
         if (varying && operand_is_scalar(&operands[i])) return;

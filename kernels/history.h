@@ -34,5 +34,6 @@ unsigned history_varying(const struct history *history, const struct trace_reque
 void history_note_miss(struct history *history, const struct operand *operands);
 void history_note_trace(struct history *history, const struct trace *t);
 
-/* From one that found a padded plan. Lengths that have stopped varying are planned for exactly again. */
-void history_note_padded(struct history *history, const struct trace_request *request);
+/* From one that found a padded plan. Lengths that have stopped varying are planned for exactly again, if the
+ * padding or its copies cost much. */
+void history_note_padded(struct history *history, const struct trace_request *request, bool copies_much);

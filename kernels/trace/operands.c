@@ -55,7 +55,8 @@ static struct value fetched(struct trace *t, int index) {
     return trace_fetch(t, place, t->request->operands[index].type.dtype, &extents);
 }
 
-/* Only the outermost axis can run on into the storage's spare room. */
+/* Only the outermost axis can run on into the storage's spare room. With none, the plan could serve no other
+ * length, so it spares itself the masks and copies of padding. */
 static struct value where_it_lies(struct trace *t, int index) {
     const struct tensor_type *type = &t->request->operands[index].type;
     int outer = shape_outer_axis(&type->shape);
@@ -67,6 +68,8 @@ static struct value where_it_lies(struct trace *t, int index) {
                      row = value_from_int(t, (int64_t)tensor_type_bytes(type) / type->shape.dim[outer]);
         rows->capacity = scalar_guard(t, scalar_combine(t, F_MINIMUM, value_from_int(t, rows->capacity),
                                                         scalar_combine(t, F_FLOOR_DIVIDE, room, row)));
+        if (t->request->operands[index].room == tensor_type_bytes(type))
+            *rows = (struct extent){scalar_guard(t, length_of(t, index, outer))};
     }
     struct node_identity is = {NODE_STORED, type->dtype, .shape = extents_shape(&extents), .index = index};
     return value_with(t, value_of(graph_add(&t->graph, is, NO_INPUTS)), &extents);

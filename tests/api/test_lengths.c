@@ -204,6 +204,41 @@ static void a_length_that_stops_varying_gets_an_exact_plan(void **state) {
     assert_in_range(plans_made(), before + 1, before + 2);
 }
 
+static bool deposits(const char *quoted) {
+    struct text body = {0};
+    put_unquoted(&body, quoted);
+    struct reply reply = client_send((struct http_call){"POST " SESSION "/explain", body.data, body.length});
+    assert_int_equal(reply.status, 200);
+    bool found = pattern_matches("*'kind':'deposit'*", reply.body.data);
+    reply_clear(&reply);
+    text_clear(&body);
+    return found;
+}
+
+static void a_tensor_without_spare_room_is_not_padded(void **state) {
+    static const char body[] = "{'program': 'y = db * 2', 'store': 'y'}";
+    (void)state;
+    daemon_start_with_session("");
+    for (int n = 1100; n < 1108; n++) {
+        store_rows(n);
+        EXCHANGE("a store", RUN, body, 200, formatted("*[%d,256]*", n));
+        assert_false(deposits(body));
+    }
+}
+
+/* The last length fills its bucket, so only the copy is a waste. */
+static void a_large_result_stops_being_copied_once_its_length_is_steady(void **state) {
+    static const char form[] =
+        "{'program': 'y = x[:, None] * ones([40000])', 'inputs': {'x': %s}, 'store': 'y'}";
+    (void)state;
+    daemon_start_with_session("");
+    for (int n = 29; n <= 32; n++) EXCHANGE("a new length", RUN, formatted(form, counting(n)), 200);
+    assert_true(deposits(formatted(form, counting(32))));
+    for (int i = 0; i < 70; i++) EXCHANGE("the same", RUN, formatted(form, counting(32)), 200);
+    assert_false(deposits(formatted(form, counting(32))));
+    EXCHANGE("its values", RUN, "all(y == arange(1, 33)[:, None])", 200, YES);
+}
+
 static void a_request_that_runs_alone_is_not_padded(void **state) {
     (void)state;
     daemon_start_with_session("");
@@ -258,6 +293,8 @@ int main(int argc, char **argv) {
         DAEMON_TEST(readers_of_an_uploaded_tensor_share_plans),
         DAEMON_TEST(a_tensor_that_is_rewritten_longer_shares_plans),
         DAEMON_TEST(a_length_that_stops_varying_gets_an_exact_plan),
+        DAEMON_TEST(a_tensor_without_spare_room_is_not_padded),
+        DAEMON_TEST(a_large_result_stops_being_copied_once_its_length_is_steady),
         DAEMON_TEST(a_request_that_runs_alone_is_not_padded),
         DAEMON_TEST(a_mismatch_is_told_in_true_lengths),
         DAEMON_TEST(padding_never_makes_a_request_too_large),
