@@ -63,16 +63,30 @@ void *blocks_take(struct blocks *blocks, size_t bytes) {
     return address;
 }
 
+/* An empty place if there is one and the rest leave room for that many bytes, or else the oldest spare's. */
+static struct spare_block *place_for(struct blocks *blocks, size_t bytes) {
+    struct spare_block *oldest = NULL, *empty = NULL;
+    for (struct spare_block *spare = blocks->spares; spare < blocks->spares + SPARE_BLOCKS; spare++) {
+        if (!spare->address) {
+            empty = spare;
+            continue;
+        }
+        bytes += header_of(spare->address)->bytes;
+        if (!oldest || spare->freed_at < oldest->freed_at) oldest = spare;
+    }
+    return oldest && (!empty || bytes > MOST_SPARE_BYTES) ? oldest : empty;
+}
+
 void blocks_return(struct blocks *blocks, void *address) {
     size_t bytes = header_of(address)->bytes;
-    if (bytes >= SMALLEST_SPARE && bytes <= LARGEST_SPARE) {
+    if (bytes < SMALLEST_SPARE || bytes > LARGEST_SPARE) return release(address);
+    for (bool is_kept = false; !is_kept;) {
         pthread_mutex_lock(&blocks->lock);
-        struct spare_block *oldest = blocks->spares, fresh = {address, clock_now()};
-        for (int i = 1; i < SPARE_BLOCKS; i++)
-            if (blocks->spares[i].freed_at < oldest->freed_at) oldest = &blocks->spares[i];
-        address = oldest->address;
-        *oldest = fresh;
+        struct spare_block *place = place_for(blocks, bytes);
+        void *evicted = place->address;
+        is_kept = !evicted;
+        *place = is_kept ? (struct spare_block){address, clock_now()} : (struct spare_block){0};
         pthread_mutex_unlock(&blocks->lock);
+        release(evicted);
     }
-    release(address);
 }

@@ -6,8 +6,9 @@
 
 #include <pthread.h>
 
-#define LARGEST_SPARE (64 * MIB) /* spare blocks count against no limit */
-enum { SPARE_BLOCKS = 4 };
+#define LARGEST_SPARE (64 * MIB)
+#define MOST_SPARE_BYTES (256 * MIB) /* they count against no limit */
+enum { SPARE_BLOCKS = 16 };
 
 struct blocks {
     pthread_mutex_t lock;

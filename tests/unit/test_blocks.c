@@ -13,7 +13,7 @@ static void a_freed_block_serves_its_own_size_for_a_while(void **state) {
     blocks_init(&blocks);
     void *first = memset(blocks_take(&blocks, 5 * MIB), 1, 5 * MIB);
     blocks_return(&blocks, first);
-    blocks.spares->freed_at += 1e6; /* however slow the machine is */
+    EACH_ROW (spare, blocks.spares) spare->freed_at += 1e6; /* however slow the machine is */
     void *larger = blocks_take(&blocks, 6 * MIB);
     assert_ptr_not_equal(larger, first);
     assert_ptr_equal(blocks_take(&blocks, 5 * MIB), first);
@@ -27,7 +27,22 @@ static void a_freed_block_serves_its_own_size_for_a_while(void **state) {
     blocks_clear(&blocks);
 }
 
+static void spares_are_bounded_in_number_and_in_bytes(void **state) {
+    enum { SMALL = SPARE_BLOCKS + 4, LARGE = MOST_SPARE_BYTES / LARGEST_SPARE + 1 };
+    struct blocks blocks;
+    void *taken[SMALL + LARGE];
+    (void)state;
+    blocks_init(&blocks);
+    for (int i = 0; i < SMALL + LARGE; i++) taken[i] = blocks_take(&blocks, i < SMALL ? MIB : LARGEST_SPARE);
+    for (int i = 0; i < SMALL; i++) blocks_return(&blocks, taken[i]);
+    assert_int_equal(spares_of(&blocks), SPARE_BLOCKS);
+    for (int i = SMALL; i < SMALL + LARGE; i++) blocks_return(&blocks, taken[i]);
+    assert_int_equal(spares_of(&blocks), LARGE - 1);
+    blocks_clear(&blocks);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_freed_block_serves_its_own_size_for_a_while)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_freed_block_serves_its_own_size_for_a_while),
+                                       cmocka_unit_test(spares_are_bounded_in_number_and_in_bytes)};
     return cmocka_run_group_tests_name("blocks", tests, NULL, NULL);
 }
