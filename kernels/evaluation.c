@@ -77,8 +77,9 @@ static bool carry_result(struct advance *a, const struct result *result, struct 
     for (int i = 0; i < plan->patches.count; i++)
         if (plan->patches.items[i].slices == result->kept)
             *operand = a->e->request.operands[plan->patches.items[i].operand];
-    *operand = (struct operand){
-        OPERAND_STORED, operand->type, .may_vary = operand->may_vary, kept->address, kept->room, true, -1};
+    *operand = (struct operand){OPERAND_STORED, operand->type, .may_vary = operand->may_vary,
+                                kept->address,  kept->room,    .is_own = true,
+                                .stored_as = -1};
     *owner = kept->owner;
     return true;
 }

@@ -1,6 +1,6 @@
 #include "kernels/history.h"
 
-/* Several models may share a program's text, and their weights should not be padded for it. */
+/* A model's weights may be replaced by those of another, and should not be padded for that. */
 enum { CHANGES_OF_SHARED = 4 };
 /* The repeats after which lengths count as steady. Each time that proves wrong, it takes more. */
 enum { FIRST_PATIENCE = 64, MOST_SETTLINGS = 10 };
@@ -11,10 +11,15 @@ bool history_init(struct history *history, int operands, struct arena *arena) {
     return history->operands;
 }
 
+/* Its plan will be used again, and its batch has no other in its place, so padding would gain nothing. */
+static bool is_steady(const struct operand *operand) {
+    return operand->keeps_shape && !operand->is_own;
+}
+
 unsigned history_varying(const struct history *history, const struct trace_request *request, int index) {
     const struct operand *operand = &request->operands[index];
     if (request->is_exact || !operand->kind) return 0;
-    if (request->is_lone && index < program_operand_count(request->program))
+    if (is_steady(operand) || (request->is_lone && index < program_operand_count(request->program)))
         return history->operands[index].appended;
     int64_t bits = operand_is_scalar(operand) ? 1 : operand->type.shape.rank;
     return (history->operands[index].varying | history->operands[index].appended |
@@ -43,6 +48,7 @@ void history_note_miss(struct history *history, const struct operand *operands) 
         struct operand_history *known = &history->operands[i];
         const struct operand *operand = &operands[i];
         unsigned changed = operand->kind == OPERAND_ABSENT ? 0 : changed_since(known, operand);
+        if (is_steady(operand)) continue;
         known->changed |= (unsigned char)changed;
         known->changes = (unsigned char)LESSER(known->changes + !!changed, CHANGES_OF_SHARED);
         bool is_shared = operand->kind == OPERAND_STORED && !operand->is_own;

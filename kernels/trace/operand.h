@@ -22,9 +22,10 @@ struct operand {
 
     /* Of a stored tensor. */
     void *address;
-    size_t room;   /* the bytes from there on that may be read */
-    bool is_own;   /* the other requests of a batch may each have another */
-    int stored_as; /* 1 + the number of the store that replaces it; -1 if any result may; or 0 */
+    size_t room;      /* the bytes from there on that may be read */
+    bool is_own;      /* the other requests of a batch may each have another */
+    int stored_as;    /* 1 + the number of the store that replaces it; -1 if any result may; or 0 */
+    bool keeps_shape; /* its name has never had another */
 };
 
 static inline bool operand_is_scalar(const struct operand *operand) {

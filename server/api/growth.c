@@ -33,6 +33,7 @@ void growth_anticipate(struct execution *x) {
     if (!operands) return;
     request.operands = memcpy(operands, x->operands, (size_t)x->operand_count * sizeof *operands);
     int outer = shape_outer_axis(&operands[index].type.shape);
+    operands[index].keeps_shape = false;
     operands[index].may_vary = 1U << outer;
     operands[index].room = 2 * tensor_type_bytes(&operands[index].type);
 

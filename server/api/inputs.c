@@ -114,7 +114,7 @@ bool inputs_hold_stored(struct execution *x) {
         if (x->held[i].name) x->operands[i] = (struct operand){OPERAND_ABSENT};
         if (tensor)
             x->operands[i] = (struct operand){OPERAND_STORED, tensor->type, .address = tensor->address,
-                                              tensor_room(tensor)};
+                                              tensor_room(tensor), .keeps_shape = !x->held[i].was_reshaped};
     }
     if (req->holds_turn && !x->is_storing) x->parsed->storing += x->is_storing = true;
     mark_replaced(x);

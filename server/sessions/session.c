@@ -11,7 +11,7 @@ struct named {
     struct table_entry entry;
     struct tensor *tensor;
     struct stored_program *program;
-    bool is_weight;
+    bool is_weight, was_reshaped;
     struct named *next_retired;
     char name[];
 };
@@ -280,7 +280,9 @@ static struct binding bind_locked(const struct session *session, const char *nam
     unsigned hash = table_hash(name, length);
     for (const struct session *owner = session; owner; owner = owner->base) {
         const struct named *named = named_of(table_find_hashed(&owner->tensors, name, length, hash));
-        if (named) return (struct binding){name, tensor_retain(named->tensor), owner != session};
+        if (named)
+            return (struct binding){name, tensor_retain(named->tensor), owner != session,
+                                    .was_reshaped = named->was_reshaped};
     }
     return (struct binding){name};
 }
@@ -408,6 +410,8 @@ static void settle_names_locked(struct session *session, struct binding *binding
             struct tensor *replaced = named->tensor;
             session->bytes += bytes_of(bindings[i].tensor) - bytes_of(replaced);
             named->tensor = bindings[i].tensor;
+            named->was_reshaped |=
+                replaced && named->tensor && !shape_equal(&replaced->type.shape, &named->tensor->type.shape);
             bindings[i].tensor = replaced;
             session->version++;
         }

@@ -75,8 +75,9 @@ struct session {
 struct binding {
     const char *name;
     struct tensor *tensor;
-    bool inherited; /* from a base */
-    bool is_weight; /* a model owns it; only the reading of all a session's tensors tells */
+    bool inherited;    /* from a base */
+    bool is_weight;    /* a model owns it; only the reading of all a session's tensors tells */
+    bool was_reshaped; /* the name has had a tensor of another shape */
 };
 
 /* Its text never changes, so whoever retains it reads that without a lock. */

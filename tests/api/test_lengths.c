@@ -226,6 +226,19 @@ static void a_tensor_without_spare_room_is_not_padded(void **state) {
     }
 }
 
+static void sessions_whose_tensors_differ_but_never_change_are_not_padded(void **state) {
+    static const char body[] = "{'program': 'db = db * 2', 'store': 'db'}";
+    (void)state;
+    daemon_start_with_session("");
+    for (int n = 20; n < 28; n++) {
+        EXCHANGE("an end", "DELETE " SESSION, NULL, 204);
+        EXCHANGE("another session", "PUT " SESSION, NULL, 201);
+        store_rows(n);
+        for (int i = 0; i < 2; i++) EXCHANGE("a step", RUN, body, 200);
+        assert_false(deposits(body));
+    }
+}
+
 /* The last length fills its bucket, so only the copy is a waste. */
 static void a_large_result_stops_being_copied_once_its_length_is_steady(void **state) {
     static const char form[] =
@@ -294,6 +307,7 @@ int main(int argc, char **argv) {
         DAEMON_TEST(a_tensor_that_is_rewritten_longer_shares_plans),
         DAEMON_TEST(a_length_that_stops_varying_gets_an_exact_plan),
         DAEMON_TEST(a_tensor_without_spare_room_is_not_padded),
+        DAEMON_TEST(sessions_whose_tensors_differ_but_never_change_are_not_padded),
         DAEMON_TEST(a_large_result_stops_being_copied_once_its_length_is_steady),
         DAEMON_TEST(a_request_that_runs_alone_is_not_padded),
         DAEMON_TEST(a_mismatch_is_told_in_true_lengths),
