@@ -46,7 +46,7 @@ struct attention_work attention_work_of(const struct cpu_context *cpu, const str
 int64_t attention_blocks_per_thread(const struct attention_work *work) {
     int64_t rows = GREATER(work->block_rows, 8); /* fewer are bound by memory */
     int64_t each_key = rows * (2 * (work->n.width + work->n.value_width) + FLOPS_PER_WEIGHT);
-    return CEIL_DIV(CEIL_DIV(FLOPS_PER_THREAD, each_key), work->n.keys);
+    return CEIL_DIV(CEIL_DIV((int64_t)flops_per_thread(work->cpu), each_key), work->n.keys);
 }
 
 bool block_open(struct block *b, const struct attention_work *work, int64_t spare_elements) {

@@ -4,8 +4,6 @@
 #include "kernels/cpu/loops.h"
 #include "kernels/gemm.h"
 
-enum { FLOPS_PER_THREAD = 1 << 20 }; /* below this, sharing costs more than it saves */
-
 /* Only so many threads may be between these two. */
 void cpu_blas_enter(void);
 void cpu_blas_leave(void);

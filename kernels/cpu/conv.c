@@ -174,10 +174,10 @@ static bool convolve(const struct conv_work *work) {
     p.longest = LESSER(p.depth, LONGEST_STRETCH);
     double flops =
         2 * (double)work->positions * (double)(c->groups * GREATER(p.filters, LOOP_LANES)) * (double)p.depth;
-    choose_blocks(&p, (int64_t)fmin(pool_threads(work->cpu->pool), 1 + flops / FLOPS_PER_THREAD));
+    choose_blocks(&p, (int64_t)fmin(pool_threads(work->cpu->pool), 1 + flops / flops_per_thread(work->cpu)));
     int64_t blocks = p.down * c->groups * p.across;
-    return pool_run(work->cpu->pool, blocks, (int64_t)ceil(FLOPS_PER_THREAD / flops * (double)blocks),
-                    multiply_blocks, &p);
+    return pool_run(work->cpu->pool, blocks,
+                    (int64_t)ceil(flops_per_thread(work->cpu) / flops * (double)blocks), multiply_blocks, &p);
 }
 
 static bool run_conv(const struct cpu_context *cpu, const struct step *step) {

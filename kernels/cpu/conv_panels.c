@@ -159,10 +159,10 @@ static bool convolve(const struct conv_work *work) {
         s.taps[tap] = s.lines[line] + tap % w[2].size * w[2].dilation * c->inputs;
     }
     double flops = 2 * (double)work->positions * (double)c->outputs * (double)(work->taps * s.channels);
-    choose_blocks(&s, (int64_t)fmin(pool_threads(work->cpu->pool), 1 + flops / FLOPS_PER_THREAD));
+    choose_blocks(&s, (int64_t)fmin(pool_threads(work->cpu->pool), 1 + flops / flops_per_thread(work->cpu)));
     int64_t blocks = s.down * c->groups * s.across;
-    return pool_run(work->cpu->pool, blocks, (int64_t)ceil(FLOPS_PER_THREAD / flops * (double)blocks),
-                    sweep_blocks, &s);
+    return pool_run(work->cpu->pool, blocks,
+                    (int64_t)ceil(flops_per_thread(work->cpu) / flops * (double)blocks), sweep_blocks, &s);
 }
 
 static bool run_conv(const struct cpu_context *cpu, const struct step *step) {

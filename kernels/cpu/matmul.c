@@ -100,7 +100,8 @@ static bool run_matmul(const struct cpu_context *cpu, const struct step *step) {
                    (double)g->k; /* a vector is bound by memory */
     /* Among many threads one is late or slow, so there are spare parts, as far as packing stays cheap. */
     int64_t each = LESSER(g->m * g->n / threads / FEWEST_IN_SPARE_PART, LESSER(threads / 4, 4));
-    int64_t parts = (int64_t)fmax(1, fmin((double)(threads * GREATER(each, 1)), flops / FLOPS_PER_THREAD));
+    int64_t parts =
+        (int64_t)fmax(1, fmin((double)(threads * GREATER(each, 1)), flops / flops_per_thread(cpu)));
     int64_t down = squarest_split(g->m, g->n, parts);
     bool halves = dtype_size(g->dtype) == 2;
     int64_t largest = halves ? HALF_BLOCK : LARGEST_BLOCK;
@@ -111,8 +112,8 @@ static bool run_matmul(const struct cpu_context *cpu, const struct step *step) {
     work.stretch = halves ? HALF_BLOCK : ROUND_UP(depth, SHORTEST_STRETCH);
     work.down = CEIL_DIV(g->m, work.block_rows);
     work.across = CEIL_DIV(g->n, work.block_columns);
-    return pool_run(cpu->pool, matrices * work.down * work.across, (int64_t)ceil(FLOPS_PER_THREAD / flops),
-                    multiply_blocks, &work);
+    return pool_run(cpu->pool, matrices * work.down * work.across,
+                    (int64_t)ceil(flops_per_thread(cpu) / flops), multiply_blocks, &work);
 }
 
 const struct cpu_routine cpu_matmul = {{"matmul", gemm_supports}, run_matmul};

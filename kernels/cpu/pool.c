@@ -16,7 +16,7 @@ enum { SHARES_PER_THREAD = 4 }; /* so that a thread that starts late does not ho
 enum { MOST_LOOPS = 30, STOPPING = 1 << MOST_LOOPS };
 
 /* Waking a thread takes longer than many loops do, and a plan's loops come close together. So a thread spins
- * this long before it sleeps. */
+ * this long before it sleeps, unless cores are few. */
 #define SPIN_SECONDS 100e-6
 
 /* A number whose change a thread can wait for. */
@@ -38,12 +38,13 @@ struct loop {
 struct pool {
     struct loop loops[MOST_LOOPS];
     struct signal open; /* a bit for each loop with items to take, and STOPPING */
+    double spin_seconds;
     int helpers;
     pthread_t threads[];
 };
 
-static void await_change(struct signal *signal, unsigned seen) {
-    for (double end = clock_now() + SPIN_SECONDS; clock_now() < end;)
+static void await_change(const struct pool *pool, struct signal *signal, unsigned seen) {
+    for (double end = clock_now() + pool->spin_seconds; clock_now() < end;)
         if (signal->value != seen) return;
     signal->sleepers++;
     syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL);
@@ -76,13 +77,14 @@ static void *help(void *context) {
         if (open)
             visit(pool, __builtin_ctz(open));
         else
-            await_change(&pool->open, 0);
+            await_change(pool, &pool->open, 0);
     return NULL;
 }
 
 struct pool *pool_create(int threads) {
     struct pool *pool = host_zalloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
     if (!pool) return NULL;
+    pool->spin_seconds = machine_has_cores_to_spin() ? SPIN_SECONDS : 0;
     for (; pool->helpers < threads - 1; pool->helpers++)
         if (pthread_create(&pool->threads[pool->helpers], NULL, help, pool)) return pool_destroy(pool), NULL;
     return pool;
@@ -116,7 +118,7 @@ bool pool_run(struct pool *pool, int64_t count, int64_t grain, bool (*body)(void
     pool->open.value |= 1U << index;
     announce(&pool->open);
     run_shares(pool, index);
-    for (unsigned visitors; (visitors = loop->visitors.value);) await_change(&loop->visitors, visitors);
+    for (unsigned visitors; (visitors = loop->visitors.value);) await_change(pool, &loop->visitors, visitors);
     bool ok = loop->ok;
     atomic_flag_clear(&loop->is_claimed);
     return ok;

@@ -12,7 +12,12 @@ struct cpu_context {
     char *block;
 };
 
-enum { ELEMENTS_PER_THREAD = 32768 }; /* below this, waking a thread costs more than it saves */
+/* Below these, waking a thread costs more than it saves. A long plan keeps the threads awake. */
+enum { ELEMENTS_PER_THREAD = 32768 };
+
+static inline double flops_per_thread(const struct cpu_context *cpu) {
+    return cost_seconds(cpu->run->plan->cost, cpu->run->batch) > 1e-3 ? 1 << 20 : 1 << 22;
+}
 
 /* Every long loop reports to a watch, which looks at the clock only now and then. */
 struct watch {
